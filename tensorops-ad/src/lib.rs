@@ -1,0 +1,1 @@
+//! Exact gradients of any order for `tensorops`.

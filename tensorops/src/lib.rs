@@ -1,0 +1,6 @@
+//! Einstein notation for ndarray.
+
+mod error;
+mod order;
+
+pub use error::{Error, ErrorKind};
