@@ -1,6 +1,16 @@
 //! From labels and extents to a pairwise order. Nothing here sees an array.
 
+mod exact;
+mod graph;
+mod greedy;
+mod subsets;
+
 use std::ops::Range;
+
+use smallvec::SmallVec;
+
+pub(crate) use graph::Graph;
+use subsets::{Bond, TIE_BREAK};
 
 /// Two tensors to contract. Inputs are numbered from 0, and result `k` has number `inputs + k`.
 pub(crate) type Pair = [usize; 2];
@@ -22,11 +32,78 @@ pub struct Constraints {
 /// `extents` is indexed by label. A label may repeat within an input or within the output.
 pub(crate) fn choose(
     inputs: &[&[usize]],
-    _output: &[usize],
-    _extents: &[usize],
+    output: &[usize],
+    extents: &[usize],
     constraints: &Constraints,
 ) -> Vec<Pair> {
-    let n = inputs.len();
-    let left_to_right = |k| [if k == 1 { 0 } else { n + k - 2 }, k];
-    (constraints.pairs.clone()).unwrap_or_else(|| (1..n).map(left_to_right).collect())
+    let free = constraints.groups.is_empty() && constraints.labels.is_empty();
+    match (&constraints.pairs, inputs.len()) {
+        (Some(pairs), _) => pairs.clone(),
+        (_, 0 | 1) => Vec::new(),
+        (_, 2) => vec![[0, 1]],
+        (_, ..=subsets::MOST_TENSORS) if free => few(inputs, output, extents),
+        _ => constrained(Graph::new(inputs, output, extents), constraints),
+    }
 }
+
+/// The common case, without the allocations of a [`Graph`].
+fn few(inputs: &[&[usize]], output: &[usize], extents: &[usize]) -> Vec<Pair> {
+    let unheld = |&extent: &usize| Bond {
+        extent: extent.max(1) as f64,
+        ..Bond::default()
+    };
+    let mut bonds: SmallVec<[Bond; 32]> = extents.iter().map(unheld).collect();
+    for (tensor, labels) in inputs.iter().enumerate() {
+        labels.iter().for_each(|&l| bonds[l].holders |= 1 << tensor);
+    }
+    output.iter().for_each(|&label| bonds[label].open = true);
+    subsets::cheapest(inputs.len(), bonds, |size| TIE_BREAK * size).0
+}
+
+/// Contracts each group, innermost first: the listed labels in turn, then the rest by search.
+fn constrained(mut graph: Graph, constraints: &Constraints) -> Vec<Pair> {
+    let inputs = graph.inputs();
+    let mut groups: SmallVec<[_; 4]> = constraints.groups.iter().cloned().collect();
+    groups.push(0..inputs);
+    groups.sort_by_key(Range::len);
+    // One input of each tensor, which tells the groups that the tensor lies in.
+    let mut origin: Vec<usize> = (0..inputs).collect();
+    let mut members: SmallVec<[usize; 8]> = SmallVec::new();
+    for group in groups {
+        for label in constraints.labels.iter().map(Some).chain([None]) {
+            members.clear();
+            match label {
+                Some(&label) => members.extend(graph.holders[label].iter().map(|&t| t as usize)),
+                None => members.extend((0..graph.legs.len()).filter(|&t| graph.live[t])),
+            }
+            members.retain(|tensor| group.contains(&origin[*tensor]));
+            members.sort_unstable_by_key(|&tensor| origin[tensor]);
+            match members[..] {
+                [] | [_] => continue,
+                [a, b] => graph.contract([a, b]),
+                _ => graph.follow(&members, &proportionate(&graph.part(&members))),
+            };
+            origin.resize(graph.legs.len(), origin[members[0]]);
+        }
+    }
+    graph.pairs
+}
+
+/// An order for which the search takes a small part of the time that the contraction will.
+fn proportionate(graph: &Graph) -> Vec<Pair> {
+    let tensors = graph.inputs();
+    if tensors <= subsets::MOST_TENSORS {
+        return subsets::cheapest(tensors, graph.bonds(), |size| TIE_BREAK * size).0;
+    }
+    let mut best = graph.clone();
+    greedy::finish(&mut best, 1.0);
+    let mut steps = 0;
+    let proceed = |more| {
+        steps += more;
+        steps < 4_000_000 && tensors <= 24
+    };
+    exact::cheapest(graph, best.cost(), proceed).unwrap_or(best.pairs)
+}
+
+#[cfg(test)]
+mod tests;
