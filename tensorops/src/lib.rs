@@ -1,6 +1,35 @@
 //! Einstein notation for ndarray.
 
+mod context;
+mod cpu;
 mod error;
+mod front;
+mod host;
+mod notation;
 mod order;
+mod plan;
+pub mod prelude;
+mod scalar;
+pub mod storage;
 
+pub use {ndarray, num_complex, num_traits};
+
+pub use context::{Context, release_memory};
+pub use cpu::Kernel;
 pub use error::{Error, ErrorKind};
+pub use front::{
+    Apply, At, AtMut, Labelled, LabelledMut, Ncon, einsum, ncon, tensoradd, tensorcontract,
+    tensorcopy, tensordot, tensorproduct, tensorscalar, tensortrace,
+};
+pub use notation::IntoLabels;
+pub use scalar::{Holds, Promote, Scalar};
+
+/// What `tensorops-ad` and the generated code build on. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cpu::Buffer;
+    pub use crate::front::labelled_formula;
+    pub use crate::notation::{Equation, Formula, Indexed, Key, Name, Term};
+    pub use crate::order::Constraints;
+    pub use crate::storage::stepwise;
+}

@@ -1,0 +1,227 @@
+//! Turns the steps of a schedule into ops on strided memory.
+
+use smallvec::SmallVec;
+
+use super::arena::Arena;
+use super::call::Call;
+use super::general::General;
+use super::machine::Machine;
+use super::nest::{self, A, Axis, B, C, Loops, Nest};
+use super::program::{Op, Place, Routine, Scale};
+use super::steps::{Schedule, Source, Step};
+use crate::storage::Layout;
+
+/// The loops of a step whose tensors have these labels and strides. Empty strides are row-major.
+pub(super) fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Loops {
+    let (mut labels, mut axes) = (SmallVec::<[usize; 16]>::new(), Loops::new());
+    for (tensor, (own, strides)) in tensors.into_iter().enumerate() {
+        let mut row_major = 1;
+        for (place, &label) in own
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|axis| extents[*axis.1] > 1)
+        {
+            let extent = extents[label];
+            let found = labels
+                .iter()
+                .position(|&known| known == label)
+                .unwrap_or_else(|| {
+                    labels.push(label);
+                    axes.push(Axis {
+                        extent,
+                        strides: [0; 3],
+                    });
+                    axes.len() - 1
+                });
+            axes[found].strides[tensor] += strides.get(place).copied().unwrap_or(row_major);
+            row_major = row_major.wrapping_mul(extent as isize);
+        }
+    }
+    nest::fuse(&mut axes);
+    axes
+}
+
+/// Where an op reads and writes, and how it scales.
+#[derive(Clone, Copy)]
+pub(super) struct Wiring {
+    pub places: [Place; 3],
+    pub alpha: Scale,
+    pub beta: Scale,
+}
+
+pub(super) struct Lowering<'a> {
+    pub ops: Vec<Op>,
+    pub arena: Arena,
+    pub scratch_bytes: usize,
+    pub machine: &'a Machine,
+    call: &'a Call<'a>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn of(schedule: &Schedule, call: &'a Call<'a>, machine: &'a Machine) -> Self {
+        let steps = schedule.terms.iter().map(Vec::len).sum();
+        let mut lowering = Self {
+            ops: Vec::with_capacity(steps),
+            arena: Arena::default(),
+            scratch_bytes: 0,
+            machine,
+            call,
+        };
+        if schedule.shape.contains(&0) {
+            return lowering;
+        }
+        let target = call.target().unwrap_or(Layout {
+            shape: &schedule.shape,
+            strides: &[],
+        });
+        assert!(
+            target.shape == &schedule.shape[..],
+            "the schedule is for this target"
+        );
+        let terms = schedule
+            .terms
+            .iter()
+            .enumerate()
+            .filter(|term| !schedule.is_zero(term.1));
+        let mut beta = Scale::Beta;
+        // With nothing to add, or only a diagonal, the rest of the target must still be scaled.
+        let repeats =
+            |labels: &[usize]| (1..labels.len()).any(|end| labels[..end].contains(&labels[end]));
+        if terms
+            .clone()
+            .next()
+            .is_none_or(|(_, steps)| repeats(&steps[steps.len() - 1].labels))
+        {
+            let labels: Vec<usize> = (0..target.shape.len()).collect();
+            let axes = loops(
+                target.shape,
+                [(&[], &[]), (&[], &[]), (&labels, target.strides)],
+            );
+            let nest = Nest {
+                axes,
+                conj: [false; 2],
+                real: [false; 3],
+                unary: true,
+            };
+            lowering.nest(
+                nest,
+                Wiring {
+                    places: [Place::Absent, Place::Absent, Place::Target],
+                    alpha: Scale::One,
+                    beta,
+                },
+            );
+            beta = Scale::One;
+        }
+        for (term, steps) in terms {
+            lowering.term(schedule, steps, target, Scale::Alpha(term), beta);
+            beta = Scale::One;
+        }
+        lowering
+    }
+
+    fn term(
+        &mut self,
+        schedule: &Schedule,
+        steps: &[Step],
+        target: Layout<'_>,
+        alpha: Scale,
+        beta: Scale,
+    ) {
+        // The place of each step's result, and whether it is real.
+        let mut results: SmallVec<[(Place, bool); 8]> = SmallVec::new();
+        for (number, step) in steps.iter().enumerate() {
+            let mut tensors: [(&[usize], &[isize]); 3] =
+                [(&[], &[]), (&[], &[]), (&step.labels, &[])];
+            let (mut places, mut conj, mut real) = ([Place::Absent; 3], [false; 2], [true; 3]);
+            for (read, side) in step.inputs.iter().rev().zip([B, A]) {
+                (tensors[side].0, conj[side]) = (&read.labels, read.conj);
+                (places[side], real[side]) = match read.source {
+                    Source::Step(earlier) => {
+                        assert!(
+                            read.labels == steps[earlier].labels,
+                            "a result is read as written"
+                        );
+                        results[earlier]
+                    }
+                    Source::Operand(position) => {
+                        let view = &self.call.operands[position];
+                        assert!(
+                            view.layout.shape == &schedule.shape_of(&read.labels)[..],
+                            "the schedule is for this operand"
+                        );
+                        tensors[side].1 = view.layout.strides;
+                        (Place::Operand(position), view.real)
+                    }
+                };
+            }
+            let is_last = number + 1 == steps.len();
+            real[C] = !is_last && real[A] && real[B] && self.machine.keeps_real();
+            let (alpha, beta) = if is_last {
+                (alpha, beta)
+            } else {
+                (Scale::One, Scale::Zero)
+            };
+            places[C] = if is_last {
+                tensors[C].1 = target.strides;
+                Place::Target
+            } else {
+                let len = step
+                    .labels
+                    .iter()
+                    .map(|&label| schedule.extents[label])
+                    .product();
+                self.temporary(len, real[C])
+            };
+            let nest = Nest {
+                axes: loops(&schedule.extents, tensors),
+                conj,
+                real,
+                unary: step.inputs.len() == 1,
+            };
+            self.nest(
+                nest,
+                Wiring {
+                    places,
+                    alpha,
+                    beta,
+                },
+            );
+            places[..C].iter().for_each(|&place| self.free(place));
+            results.push((places[C], real[C]));
+        }
+    }
+
+    pub fn temporary(&mut self, len: usize, real: bool) -> Place {
+        let element = self.call.element;
+        Place::Arena(self.arena.take(len.saturating_mul(if real {
+            element.real_size
+        } else {
+            element.size
+        })))
+    }
+
+    pub fn free(&mut self, place: Place) {
+        if let Place::Arena(offset) = place {
+            self.arena.give_back(offset);
+        }
+    }
+
+    /// Adds the ops for one nest.
+    pub fn nest(&mut self, nest: Nest, wiring: Wiring) {
+        let Wiring {
+            places,
+            alpha,
+            beta,
+        } = wiring;
+        let workers = (nest::count(&nest.axes) >> 16).max(1);
+        self.ops.push(Op {
+            routine: Routine::General(General::new(&nest)),
+            places,
+            alpha,
+            beta,
+            workers,
+        });
+    }
+}

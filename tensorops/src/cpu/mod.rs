@@ -1,0 +1,30 @@
+//! The CPU back end, on raw strided views. It is the only place with `unsafe`.
+//!
+//! A [`Schedule`] is compiled to a [`Program`] for exact layouts, and a program runs only on a
+//! [`Call`] with those layouts. That check is what makes every pointer below valid.
+
+#![allow(unsafe_code)]
+
+mod arena;
+mod buffer;
+mod call;
+mod element;
+mod general;
+mod lower;
+mod machine;
+mod memory;
+mod nest;
+mod program;
+mod steps;
+mod team;
+mod view;
+
+pub use buffer::Buffer;
+pub(crate) use call::Call;
+pub(crate) use element::Element;
+pub use machine::Kernel;
+pub(crate) use machine::Machine;
+pub(crate) use memory::{Workspace, release_pool};
+pub(crate) use program::Program;
+pub(crate) use steps::{Read, Schedule, Source, Step};
+pub use view::{View, ViewMut};

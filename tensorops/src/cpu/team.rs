@@ -1,0 +1,78 @@
+//! Shares a step's tasks among the threads of the caller's rayon pool.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The workers of one call. Invariant: `scratch` has `scratch_bytes` for each.
+#[derive(Clone, Copy)]
+pub(super) struct Team {
+    pub workers: usize,
+    pub scratch: *mut u8,
+    pub scratch_bytes: usize,
+}
+
+/// Lets raw pointers cross threads.
+pub(super) struct Shared<T>(pub T);
+
+// SAFETY: it is used only for a step's tasks, which read shared inputs and write disjoint elements.
+unsafe impl<T> Sync for Shared<T> {}
+// SAFETY: as for `Sync`.
+unsafe impl<T> Send for Shared<T> {}
+
+impl<T> Shared<T> {
+    pub fn get(&self) -> &T {
+        &self.0
+    }
+}
+
+impl Team {
+    /// Calls `work` on ranges that cover `0..tasks`, each with a scratch buffer of its own.
+    ///
+    /// Results must not depend on how the tasks are grouped: that is what keeps the bits the same
+    /// on any number of threads.
+    ///
+    /// # Safety
+    /// `work` must be safe to run on disjoint ranges at once.
+    #[inline]
+    pub unsafe fn share(&self, tasks: usize, work: impl Fn(Range<usize>, *mut u8)) {
+        if self.workers.min(tasks) <= 1 {
+            work(0..tasks, self.scratch);
+        } else {
+            self.fork(tasks, &work);
+        }
+    }
+
+    fn fork(&self, tasks: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
+        let workers = self.workers.min(tasks);
+        let next = AtomicUsize::new(0);
+        // Long ranges first, to reuse what is packed, and short ones last, to end together.
+        let length = |start: usize| (tasks - start).div_ceil(2 * workers);
+        let claim = || {
+            let advance = |start| (start < tasks).then(|| start + length(start));
+            next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance)
+                .ok()
+        };
+        let shared = Shared((self, work));
+        each(0..workers, &|worker| {
+            let (team, work) = shared.get();
+            while let Some(start) = claim() {
+                work(
+                    start..start + length(start),
+                    team.scratch.wrapping_add(worker * team.scratch_bytes),
+                );
+            }
+        });
+    }
+}
+
+/// `join` keeps its jobs on the stack, so this allocates nothing.
+fn each(workers: Range<usize>, run: &(dyn Fn(usize) + Sync)) {
+    if workers.len() == 1 {
+        return run(workers.start);
+    }
+    let middle = workers.start.midpoint(workers.end);
+    rayon::join(
+        || each(workers.start..middle, run),
+        || each(middle..workers.end, run),
+    );
+}

@@ -1,0 +1,237 @@
+//! ndarray's arrays as a storage: whole statements go to the CPU kernels as cached programs.
+
+use std::rc::Rc;
+
+use ndarray::{Array, ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+use crate::context::Context;
+use crate::cpu::{Buffer, Call, Program, View, ViewMut};
+use crate::error::{Error, refuse};
+use crate::front::labelled_formula;
+use crate::notation::{Axes, Formula};
+use crate::plan;
+use crate::scalar::Scalar;
+use crate::storage::{
+    Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, Weight, stepwise,
+};
+
+/// The storage of ndarray's arrays.
+#[derive(Clone, Copy, Debug)]
+pub struct Host;
+
+/// A new row-major array of any rank: [`Host`]'s owned tensor.
+#[derive(Debug)]
+pub struct Dense<T: Scalar> {
+    elements: Buffer<T>,
+    shape: Axes,
+}
+
+impl<T: Scalar> Dense<T> {
+    /// Its elements in row-major order, and its shape.
+    #[doc(hidden)]
+    pub fn into_parts(self) -> (Buffer<T>, Axes) {
+        (self.elements, self.shape)
+    }
+}
+
+impl Host {
+    /// The bytes of intermediates and packing buffers that creating `sum` takes on `threads` threads.
+    #[doc(hidden)]
+    pub fn workspace_bytes<T: Scalar>(
+        sum: &Sum<'_, '_, Self, T>,
+        threads: usize,
+        context: &Context,
+    ) -> Result<usize, Error> {
+        let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
+        Ok(program(sum.formula, &call)?.plan.workspace_bytes(threads))
+    }
+}
+
+/// Integer division is not linear, so it cannot ride on a kernel's alpha.
+fn divides<T: Scalar>(sum: &Sum<'_, '_, Host, T>) -> bool {
+    T::INTEGER && sum.weights.iter().any(|weight| weight.divisor.is_some())
+}
+
+fn primitive<T: Scalar>(
+    c: Output<'_, ViewMut<'_, T>, T>,
+    operands: &[View<'_, T>],
+    labels: &[(&[usize], bool)],
+    context: &mut Context,
+) -> Result<(), Error> {
+    labelled_formula(c.labels, labels, |formula| {
+        let sum = Sum {
+            formula,
+            operands,
+            weights: &[Weight::new(c.alpha)],
+        };
+        Host::assign(c.tensor, c.beta, &sum, context)
+    })
+}
+
+impl Storage for Host {
+    type Ref<'a, T: Scalar> = View<'a, T>;
+    type Mut<'a, T: Scalar> = ViewMut<'a, T>;
+    type Owned<T: Scalar> = Dense<T>;
+    type Tensor<T: Scalar, D: Dimension> = Array<T, D>;
+    type Number<T: Scalar> = T;
+    type Coefficient<T: Scalar> = T;
+
+    fn layout<'a, T: Scalar>(a: &'a View<'_, T>) -> Layout<'a> {
+        a.layout()
+    }
+
+    fn target_layout<'a, T: Scalar>(c: &'a ViewMut<'_, T>) -> Layout<'a> {
+        c.layout()
+    }
+
+    fn alloc<T: Scalar>(shape: &[usize], lifetime: Lifetime) -> Result<Dense<T>, Error> {
+        Ok(Dense {
+            elements: Buffer::for_shape(shape, lifetime)?,
+            shape: shape.into(),
+        })
+    }
+
+    fn read<T: Scalar>(tensor: &Dense<T>) -> View<'_, T> {
+        View::row_major(&tensor.elements, &tensor.shape)
+    }
+
+    fn write<T: Scalar>(tensor: &mut Dense<T>) -> ViewMut<'_, T> {
+        ViewMut::row_major(&mut tensor.elements, &tensor.shape)
+    }
+
+    fn reshape<T: Scalar>(tensor: Dense<T>, shape: &[usize]) -> Dense<T> {
+        Dense {
+            shape: shape.into(),
+            ..tensor
+        }
+    }
+
+    fn finish<T: Scalar, D: Dimension>(tensor: Dense<T>) -> Array<T, D> {
+        let mut dim = D::zeros(tensor.shape.len());
+        dim.slice_mut().copy_from_slice(&tensor.shape);
+        Array::from_shape_vec(dim, tensor.elements.into_vec()).expect("the shape fits the elements")
+    }
+
+    fn trace<T: Scalar>(
+        c: Output<'_, ViewMut<'_, T>, T>,
+        a: Input<'_, View<'_, T>>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        primitive(c, &[a.tensor], &[(a.labels, a.conj)], context)
+    }
+
+    fn contract<T: Scalar>(
+        c: Output<'_, ViewMut<'_, T>, T>,
+        a: Input<'_, View<'_, T>>,
+        b: Input<'_, View<'_, T>>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        // The shorter of the two borrows serves both.
+        let operands: [View<'_, T>; 2] = [a.tensor, b.tensor];
+        primitive(
+            c,
+            &operands,
+            &[(a.labels, a.conj), (b.labels, b.conj)],
+            context,
+        )
+    }
+
+    fn scalar<T: Scalar>(a: View<'_, T>) -> Result<T, Error> {
+        match a.rank_zero_value() {
+            Some(value) => Ok(value),
+            None => refuse!(
+                Shape,
+                "a scalar has rank 0, but the shape is {:?}",
+                a.layout().shape
+            ),
+        }
+    }
+
+    fn divide<T: Scalar>(tensor: &mut Dense<T>, divisor: &T) -> Result<(), Error> {
+        if divisor.is_zero() {
+            refuse!(Value, "a tensor of integers is divided by zero");
+        }
+        tensor.elements.iter_mut().for_each(|x| *x = *x / *divisor);
+        Ok(())
+    }
+
+    fn assign<T: Scalar>(
+        target: &mut ViewMut<'_, T>,
+        beta: T,
+        sum: &Sum<'_, '_, Self, T>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        if divides(sum) {
+            return stepwise::assign(target, beta, sum, context);
+        }
+        let call = Call::new(
+            sum.operands,
+            &sum.weights,
+            Some((target, &beta)),
+            context.kernel(),
+        );
+        run(sum.formula, &call, context)
+    }
+
+    fn create<T: Scalar>(
+        lifetime: Lifetime,
+        sum: &Sum<'_, '_, Self, T>,
+        context: &mut Context,
+    ) -> Result<Dense<T>, Error> {
+        if divides(sum) {
+            return stepwise::create(lifetime, sum, context);
+        }
+        let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
+        let program = &program(sum.formula, &call)?.plan;
+        let elements = program.create(&call, lifetime, &mut context.workspace)?;
+        Ok(Dense {
+            elements,
+            shape: program.shape().clone(),
+        })
+    }
+}
+
+/// Not generic, so that users' crates do not compile the planner again.
+#[inline(never)]
+fn program(formula: Formula<'_>, call: &Call<'_>) -> Result<Rc<plan::Entry<Program>>, Error> {
+    plan::cached_program(formula, call)
+}
+
+#[inline(never)]
+fn run(formula: Formula<'_>, call: &Call<'_>, context: &mut Context) -> Result<(), Error> {
+    plan::cached_program(formula, call)?
+        .plan
+        .assign(call, &mut context.workspace)
+}
+
+impl<A: Scalar, D: Dimension> Operand for ArrayRef<A, D> {
+    type Storage = Host;
+    type Elem = A;
+    type Dim = D;
+
+    fn as_operand<T: Scalar>(&self) -> View<'_, T> {
+        View::of(self)
+    }
+}
+
+impl<A: Scalar, D: Dimension> Target for ArrayRef<A, D> {
+    fn as_target(&mut self) -> ViewMut<'_, A> {
+        ViewMut::of(self)
+    }
+}
+
+impl<A: Scalar, S: Data<Elem = A>, D: Dimension> Operand for ArrayBase<S, D, A> {
+    type Storage = Host;
+    type Elem = A;
+    type Dim = D;
+
+    fn as_operand<T: Scalar>(&self) -> View<'_, T> {
+        View::of(self)
+    }
+}
+
+impl<A: Scalar, S: DataMut<Elem = A>, D: Dimension> Target for ArrayBase<S, D, A> {
+    fn as_target(&mut self) -> ViewMut<'_, A> {
+        ViewMut::of(self)
+    }
+}

@@ -1,0 +1,160 @@
+//! A bounded cache of plans for one thread, so that a hit takes no lock.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
+use std::rc::Rc;
+use std::thread::LocalKey;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::error::Error;
+use crate::notation::Key;
+
+/// A generation ends when its plans hold this many bytes. Two generations are kept.
+const GENERATION_BYTES: usize = 4 << 20;
+const RECENT_SLOTS: usize = 128;
+
+pub(crate) struct Entry<P> {
+    source: usize,
+    text: Box<[u8]>,
+    bytes: usize,
+    pub plan: P,
+}
+
+impl<P> Entry<P> {
+    #[inline]
+    fn has(&self, key: Key<'_>) -> bool {
+        let same_text = || key.text.is_empty() || *self.text == *key.text;
+        self.source == key.source && self.text.len() == key.text.len() && same_text()
+    }
+}
+
+pub(super) struct Cache<P>(RefCell<Shelves<P>>);
+
+struct Shelves<P> {
+    /// The last plan of each key, found without hashing any layout.
+    recent: [Option<Rc<Entry<P>>>; RECENT_SLOTS],
+    young: HashMap<u64, Rc<Entry<P>>, FxBuildHasher>,
+    old: HashMap<u64, Rc<Entry<P>>, FxBuildHasher>,
+    young_bytes: usize,
+}
+
+impl<P> Cache<P> {
+    pub const fn new() -> Self {
+        Self(RefCell::new(Shelves {
+            recent: [const { None }; RECENT_SLOTS],
+            young: HashMap::with_hasher(FxBuildHasher),
+            old: HashMap::with_hasher(FxBuildHasher),
+            young_bytes: 0,
+        }))
+    }
+
+    pub fn clear(&self) {
+        self.0.swap(&Self::new().0);
+    }
+}
+
+impl<P> Shelves<P> {
+    fn keep(&mut self, hash: u64, entry: &Rc<Entry<P>>) {
+        if self.young_bytes > GENERATION_BYTES {
+            std::mem::swap(&mut self.young, &mut self.old);
+            self.young.clear();
+            self.young_bytes = 0;
+            self.recent.fill(None);
+        }
+        self.young_bytes += entry.bytes;
+        self.young.insert(hash, Rc::clone(entry));
+    }
+}
+
+pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// The plan under `key` that `fits`, made by `plan` (with its size in bytes) if there is none.
+#[inline]
+pub(super) fn find<P>(
+    cache: &'static LocalKey<Cache<P>>,
+    key: Key<'_>,
+    fits: impl Fn(&P) -> bool,
+    fingerprint: impl FnOnce() -> u64,
+    plan: impl FnOnce() -> Result<(P, usize), Error>,
+) -> Result<Rc<Entry<P>>, Error> {
+    let key_hash = if key.text.is_empty() {
+        hash(&key.source)
+    } else {
+        hash(&(key.source, key.text))
+    };
+    let slot = key_hash as usize % RECENT_SLOTS;
+    let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
+    let recent = cache.try_with(|cache| {
+        cache.0.borrow().recent[slot]
+            .as_ref()
+            .filter(matches)
+            .cloned()
+    });
+    match recent {
+        Ok(Some(entry)) => Ok(entry),
+        _ => find_by_layout(
+            cache,
+            key,
+            slot,
+            hash(&(key_hash, fingerprint())),
+            matches,
+            plan,
+        ),
+    }
+}
+
+#[inline(never)]
+fn find_by_layout<P>(
+    cache: &'static LocalKey<Cache<P>>,
+    key: Key<'_>,
+    slot: usize,
+    hash: u64,
+    matches: impl Fn(&&Rc<Entry<P>>) -> bool,
+    plan: impl FnOnce() -> Result<(P, usize), Error>,
+) -> Result<Rc<Entry<P>>, Error> {
+    // A thread that is ending has lost its cache, and plans each call anew.
+    let known = cache.try_with(|cache| {
+        let shelves = cache.0.borrow();
+        let young = shelves
+            .young
+            .get(&hash)
+            .filter(&matches)
+            .map(|entry| (Rc::clone(entry), true));
+        young.or_else(|| {
+            shelves
+                .old
+                .get(&hash)
+                .filter(&matches)
+                .map(|entry| (Rc::clone(entry), false))
+        })
+    });
+    // No borrow is held while planning, which may run other calls on this thread through rayon.
+    let (entry, is_young) = match known {
+        Ok(Some(found)) => found,
+        _ => {
+            let (plan, bytes) = plan()?;
+            let bytes = bytes + key.text.len() + size_of::<Entry<P>>();
+            (
+                Rc::new(Entry {
+                    source: key.source,
+                    text: key.text.into(),
+                    bytes,
+                    plan,
+                }),
+                false,
+            )
+        }
+    };
+    let _ = cache.try_with(|cache| {
+        let mut shelves = cache.0.borrow_mut();
+        if !is_young {
+            shelves.keep(hash, &entry);
+        }
+        shelves.recent[slot] = Some(Rc::clone(&entry));
+    });
+    Ok(entry)
+}

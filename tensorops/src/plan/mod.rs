@@ -1,0 +1,104 @@
+//! From an equation and layouts to steps, and the cache that keeps them.
+
+mod cache;
+mod layouts;
+mod schedule;
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use crate::cpu::{Call, Element, Kernel, Machine, Program};
+pub(crate) use crate::cpu::{Read, Schedule, Source, Step};
+use crate::error::Error;
+use crate::notation::Formula;
+use crate::storage::Layout;
+use cache::Cache;
+pub(crate) use cache::Entry;
+
+thread_local! {
+    static PROGRAMS: Cache<Program> = const { Cache::new() };
+    static SCHEDULES: Cache<(Vec<usize>, Rc<Schedule>)> = const { Cache::new() };
+}
+
+/// Drops the calling thread's cached plans.
+pub(crate) fn forget_plans() {
+    PROGRAMS.with(Cache::clear);
+    SCHEDULES.with(Cache::clear);
+}
+
+fn build(
+    formula: Formula<'_>,
+    layouts: &[Layout<'_>],
+    target: Option<Layout<'_>>,
+    machine: &Machine,
+) -> Result<Schedule, Error> {
+    let shapes: SmallVec<[&[usize]; 8]> = layouts.iter().map(|layout| layout.shape).collect();
+    let equation = (formula.build)(&shapes)?;
+    let extents = equation.extents(&shapes, target.map(|layout| layout.shape))?;
+    let mut schedule = schedule::schedule(&equation, extents)?;
+    layouts::choose(&mut schedule, layouts, target, machine);
+    Ok(schedule)
+}
+
+/// The compiled CPU steps for a call, from the cache if they are there.
+#[inline]
+pub(crate) fn cached_program(
+    formula: Formula<'_>,
+    call: &Call<'_>,
+) -> Result<Rc<Entry<Program>>, Error> {
+    let compile = || {
+        let layouts: SmallVec<[Layout; 8]> = call.layouts().collect();
+        let machine = Machine::new(call.element, call.kernel)?;
+        let program = Program::new(
+            &build(formula, &layouts, call.target(), &machine)?,
+            call,
+            &machine,
+        );
+        let bytes = program.bytes();
+        Ok((program, bytes))
+    };
+    cache::find(
+        &PROGRAMS,
+        formula.key,
+        |program| program.fits(call),
+        || call.fingerprint(),
+        compile,
+    )
+}
+
+/// The steps for a call on any storage, from the cache if they are there.
+pub(crate) fn cached_schedule(
+    formula: Formula<'_>,
+    layouts: &[Layout<'_>],
+    target: Option<Layout<'_>>,
+    element: &Element,
+    kernel: Kernel,
+) -> Result<Rc<Schedule>, Error> {
+    let mut words: SmallVec<[usize; 96]> = SmallVec::new();
+    words.extend([
+        element.size,
+        element.real_size,
+        kernel as usize,
+        layouts.len(),
+    ]);
+    for layout in layouts.iter().chain(&target) {
+        words.extend([layout.shape.len(), layout.strides.len()]);
+        words.extend_from_slice(layout.shape);
+        words.extend_from_slice(bytemuck::cast_slice(layout.strides));
+    }
+    let plan = || {
+        let schedule = build(formula, layouts, target, &Machine::new(element, kernel)?)?;
+        let bytes = schedule.bytes() + size_of_val(&words[..]);
+        Ok(((words.to_vec(), Rc::new(schedule)), bytes))
+    };
+    let fits = |known: &(Vec<usize>, _)| known.0 == words[..];
+    let entry = cache::find(
+        &SCHEDULES,
+        formula.key,
+        fits,
+        || cache::hash(&words[..]),
+        plan,
+    )?;
+    Ok(Rc::clone(&entry.plan.1))
+}

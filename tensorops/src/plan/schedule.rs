@@ -1,0 +1,142 @@
+//! From an equation and its extents to steps of one or two tensors.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Read, Schedule, Source, Step};
+use crate::error::{Error, refuse};
+use crate::notation::{Axes, Equation, Term};
+use crate::order;
+
+/// No step may loop over more points than this, so that counts and offsets fit their integers.
+const MOST_POINTS: f64 = (isize::MAX / 2) as f64;
+
+pub(super) fn schedule(equation: &Equation, extents: Vec<usize>) -> Result<Schedule, Error> {
+    let output = &equation.output.labels;
+    let mut holders = vec![0; extents.len()];
+    let terms = equation
+        .terms
+        .iter()
+        .map(|term| steps(equation, term, &extents, &mut holders));
+    let terms: Vec<Vec<Step>> = terms.collect();
+    let shape: Axes = output.iter().map(|&label| extents[label]).collect();
+    if shape
+        .iter()
+        .map(|&extent| extent.max(1) as f64)
+        .product::<f64>()
+        > MOST_POINTS
+    {
+        refuse!(
+            TooLarge,
+            "a result of shape {shape:?} has too many elements"
+        );
+    }
+    let schedule = Schedule {
+        extents,
+        shape,
+        terms,
+    };
+    for steps in schedule
+        .terms
+        .iter()
+        .filter(|steps| !schedule.is_zero(steps))
+    {
+        for step in steps {
+            let points = schedule.points(step);
+            if points > MOST_POINTS {
+                refuse!(
+                    TooLarge,
+                    "one step of this contraction needs {points:.1e} multiplications"
+                );
+            }
+        }
+    }
+    Ok(schedule)
+}
+
+/// Each label once, in order of first appearance.
+fn distinct(labels: impl IntoIterator<Item = usize>) -> Axes {
+    let mut seen = Axes::new();
+    for label in labels {
+        if !seen.contains(&label) {
+            seen.push(label);
+        }
+    }
+    seen
+}
+
+fn steps(equation: &Equation, term: &Term, extents: &[usize], holders: &mut [usize]) -> Vec<Step> {
+    let output = &equation.output.labels;
+    let operands = &equation.operands[term.operands.clone()];
+    let reads = operands
+        .iter()
+        .zip(term.operands.clone())
+        .map(|(operand, position)| Read {
+            source: Source::Operand(position),
+            labels: operand.labels.clone(),
+            conj: operand.conj,
+        });
+    let mut tensors: Vec<Read> = reads.collect();
+    if tensors.len() == 1 {
+        return vec![Step::new(tensors.into_iter().collect(), output.clone())];
+    }
+    let pairs = if tensors.len() == 2 {
+        vec![[0, 1]]
+    } else {
+        let inputs: SmallVec<[&[usize]; 8]> =
+            operands.iter().map(|operand| &operand.labels[..]).collect();
+        order::choose(&inputs, output, extents, &term.order)
+    };
+
+    // How many live tensors hold each label. The output counts as one, and never goes.
+    holders.fill(0);
+    for labels in tensors.iter().map(|tensor| &tensor.labels).chain([output]) {
+        distinct(labels.iter().copied())
+            .iter()
+            .for_each(|&label| holders[label] += 1);
+    }
+    let mut steps = Vec::with_capacity(pairs.len());
+    let mut push = |inputs: SmallVec<[Read; 2]>, labels: Axes| {
+        steps.push(Step::new(inputs, labels.clone()));
+        Read {
+            source: Source::Step(steps.len() - 1),
+            labels,
+            conj: false,
+        }
+    };
+    for (number, pair) in pairs.iter().enumerate() {
+        let inputs: SmallVec<[Read; 2]> = pair
+            .iter()
+            .map(|&tensor| {
+                let read = tensors[tensor].clone();
+                if read.labels.iter().all(|&label| holders[label] > 1) {
+                    return read;
+                }
+                // A label that nothing else holds is summed before it can enlarge a product.
+                let kept = distinct(
+                    read.labels
+                        .iter()
+                        .copied()
+                        .filter(|&label| holders[label] > 1),
+                );
+                push(smallvec![read], kept)
+            })
+            .collect();
+        for read in &inputs {
+            distinct(read.labels.iter().copied())
+                .iter()
+                .for_each(|&label| holders[label] -= 1);
+        }
+        let labels = inputs.iter().flat_map(|read| read.labels.iter().copied());
+        let kept = distinct(labels.filter(|&label| holders[label] > 0));
+        kept.iter().for_each(|&label| holders[label] += 1);
+        tensors.push(push(
+            inputs,
+            if number + 1 == pairs.len() {
+                output.clone()
+            } else {
+                kept
+            },
+        ));
+    }
+    steps
+}

@@ -1,0 +1,8 @@
+//! The macros, functions, types and extension traits that most programs use.
+
+pub use crate::{Apply, At, AtMut};
+pub use crate::{Context, Error, Kernel, Scalar};
+pub use crate::{Ncon, einsum, ncon};
+pub use crate::{tensoradd, tensorcontract, tensorscalar, tensortrace};
+pub use crate::{tensorcopy, tensordot, tensorproduct};
+pub use num_complex::{Complex32, Complex64};

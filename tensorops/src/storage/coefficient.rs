@@ -1,0 +1,72 @@
+//! The numbers that scale terms and targets.
+
+use super::Storage;
+use crate::scalar::{Holds, Scalar};
+
+/// The arithmetic that folds a term's scalars into one `alpha`. Every [`Scalar`] has it.
+pub trait Coefficient<T>: Clone {
+    /// A plain number.
+    fn constant(value: T) -> Self;
+    /// `a * b`.
+    fn product(a: Self, b: Self) -> Self;
+    /// `a / b`.
+    fn quotient(a: Self, b: Self) -> Self;
+    /// The complex conjugate.
+    fn conjugate(a: Self) -> Self;
+}
+
+impl<T: Scalar> Coefficient<T> for T {
+    fn constant(value: T) -> T {
+        value
+    }
+
+    fn product(a: T, b: T) -> T {
+        a * b
+    }
+
+    fn quotient(a: T, b: T) -> T {
+        a / b
+    }
+
+    fn conjugate(a: T) -> T {
+        a.conj()
+    }
+}
+
+/// What scales one term.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Weight<N> {
+    pub alpha: N,
+    /// Divides the finished term. Only integer types have one: the others fold it into `alpha`.
+    pub divisor: Option<N>,
+}
+
+impl<N> Weight<N> {
+    pub fn new(alpha: N) -> Self {
+        Self {
+            alpha,
+            divisor: None,
+        }
+    }
+
+    pub fn one<T: Scalar>() -> Self
+    where
+        N: Coefficient<T>,
+    {
+        Self::new(N::constant(T::one()))
+    }
+}
+
+/// What a primitive on storage `K` and elements `T` takes as `alpha` or `beta`.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot scale a tensor of `{T}`")]
+pub trait IntoCoefficient<K: Storage, T: Scalar> {
+    /// The value in the storage's own form.
+    fn into_coefficient(self) -> K::Coefficient<T>;
+}
+
+impl<K: Storage, T: Scalar + Holds<S>, S: Scalar> IntoCoefficient<K, T> for S {
+    fn into_coefficient(self) -> K::Coefficient<T> {
+        Coefficient::constant(<T as Holds<S>>::hold(self))
+    }
+}
