@@ -88,7 +88,7 @@ primitive! {
     /// ```
     /// use tensorops::{ndarray::{Array2, array}, prelude::*};
     ///
-    /// let (a, mut c) = (array![[1.0, 2.0], [3.0, 4.0]], Array2::zeros((2, 2)));
+    /// let (a, mut c) = (array![[1.0, 2.0], [3.0, 4.0]], Array2::<f64>::zeros((2, 2)));
     /// tensorcontract(c.at_mut("ab"), a.at("ac"), a.at("cb"), 1.0, 0.0)?;
     /// assert_eq!(c, a.dot(&a));
     /// # Ok::<(), Error>(())
