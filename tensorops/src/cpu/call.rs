@@ -110,9 +110,18 @@ impl<'a> Call<'a> {
             | usize::from(view.real)
     }
 
+    /// Whether a float target's old value goes unread.
+    #[inline]
+    pub(super) fn overwrites(&self) -> bool {
+        self.beta.parts == [0.0; 2]
+    }
+
     #[inline]
     fn lead(&self) -> usize {
-        self.operands.len() << 8 | (self.kernel as usize) << 1 | usize::from(self.target.is_some())
+        self.operands.len() << 8
+            | (self.kernel as usize) << 2
+            | usize::from(self.overwrites()) << 1
+            | usize::from(self.target.is_some())
     }
 
     fn for_each_word(&self, mut take: impl FnMut(usize)) {

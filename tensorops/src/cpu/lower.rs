@@ -4,10 +4,9 @@ use smallvec::SmallVec;
 
 use super::arena::Arena;
 use super::call::Call;
-use super::general::General;
 use super::machine::Machine;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
-use super::program::{Op, Place, Routine, Scale};
+use super::program::{Base, Op, Place, Scale};
 use super::steps::{Schedule, Source, Step};
 use crate::storage::Layout;
 
@@ -48,6 +47,8 @@ pub(super) struct Wiring {
     pub places: [Place; 3],
     pub alpha: Scale,
     pub beta: Scale,
+    /// Whether a long sum may still be split into parts.
+    pub may_split: bool,
 }
 
 pub(super) struct Lowering<'a> {
@@ -55,7 +56,8 @@ pub(super) struct Lowering<'a> {
     pub arena: Arena,
     pub scratch_bytes: usize,
     pub machine: &'a Machine,
-    call: &'a Call<'a>,
+    pub call: &'a Call<'a>,
+    pub cycles: f64,
 }
 
 impl<'a> Lowering<'a> {
@@ -65,6 +67,7 @@ impl<'a> Lowering<'a> {
             ops: Vec::with_capacity(steps),
             arena: Arena::default(),
             scratch_bytes: 0,
+            cycles: 0.0,
             machine,
             call,
         };
@@ -107,9 +110,10 @@ impl<'a> Lowering<'a> {
             lowering.nest(
                 nest,
                 Wiring {
-                    places: [Place::Absent, Place::Absent, Place::Target],
+                    places: [Place::ABSENT, Place::ABSENT, Place::of(Base::Target)],
                     alpha: Scale::One,
                     beta,
+                    may_split: true,
                 },
             );
             beta = Scale::One;
@@ -134,7 +138,7 @@ impl<'a> Lowering<'a> {
         for (number, step) in steps.iter().enumerate() {
             let mut tensors: [(&[usize], &[isize]); 3] =
                 [(&[], &[]), (&[], &[]), (&step.labels, &[])];
-            let (mut places, mut conj, mut real) = ([Place::Absent; 3], [false; 2], [true; 3]);
+            let (mut places, mut conj, mut real) = ([Place::ABSENT; 3], [false; 2], [true; 3]);
             for (read, side) in step.inputs.iter().rev().zip([B, A]) {
                 (tensors[side].0, conj[side]) = (&read.labels, read.conj);
                 (places[side], real[side]) = match read.source {
@@ -152,12 +156,12 @@ impl<'a> Lowering<'a> {
                             "the schedule is for this operand"
                         );
                         tensors[side].1 = view.layout.strides;
-                        (Place::Operand(position), view.real)
+                        (Place::of(Base::Operand(position)), view.real)
                     }
                 };
             }
             let is_last = number + 1 == steps.len();
-            real[C] = !is_last && real[A] && real[B] && self.machine.keeps_real();
+            real[C] = !is_last && real[A] && real[B] && self.machine.is_tuned();
             let (alpha, beta) = if is_last {
                 (alpha, beta)
             } else {
@@ -165,7 +169,7 @@ impl<'a> Lowering<'a> {
             };
             places[C] = if is_last {
                 tensors[C].1 = target.strides;
-                Place::Target
+                Place::of(Base::Target)
             } else {
                 let len = step
                     .labels
@@ -186,6 +190,7 @@ impl<'a> Lowering<'a> {
                     places,
                     alpha,
                     beta,
+                    may_split: true,
                 },
             );
             places[..C].iter().for_each(|&place| self.free(place));
@@ -193,35 +198,25 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub fn temporary(&mut self, len: usize, real: bool) -> Place {
-        let element = self.call.element;
-        Place::Arena(self.arena.take(len.saturating_mul(if real {
-            element.real_size
+    pub fn element_size(&self, real: bool) -> usize {
+        if real {
+            self.call.element.real_size
         } else {
-            element.size
-        })))
-    }
-
-    pub fn free(&mut self, place: Place) {
-        if let Place::Arena(offset) = place {
-            self.arena.give_back(offset);
+            self.call.element.size
         }
     }
 
-    /// Adds the ops for one nest.
-    pub fn nest(&mut self, nest: Nest, wiring: Wiring) {
-        let Wiring {
-            places,
-            alpha,
-            beta,
-        } = wiring;
-        let workers = (nest::count(&nest.axes) >> 16).max(1);
-        self.ops.push(Op {
-            routine: Routine::General(General::new(&nest)),
-            places,
-            alpha,
-            beta,
-            workers,
-        });
+    pub fn temporary(&mut self, len: usize, real: bool) -> Place {
+        let offset = self.arena.take(len.saturating_mul(self.element_size(real)));
+        Place {
+            base: Base::Arena,
+            offset: offset as isize,
+        }
+    }
+
+    pub fn free(&mut self, place: Place) {
+        if place.base == Base::Arena {
+            self.arena.give_back(place.offset as usize);
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! The kernels to choose from, and what this machine offers them.
 
+use std::sync::LazyLock;
+
 use super::element::{Element, Float};
+use super::lower::loops;
+use super::nest::Nest;
+use super::tuned::{Choice, Problem, Simd};
 use crate::error::{Error, refuse};
 
 /// A family of CPU kernels. Element types other than the four floats always run on [`Kernel::Loops`].
@@ -54,6 +59,8 @@ impl Kernel {
 pub(crate) struct Machine {
     pub(super) kernel: Kernel,
     pub(super) float: Option<Float>,
+    /// The instruction set of the tuned kernels, which also permute for `matrixmultiply`.
+    pub(super) simd: Option<&'static Simd>,
 }
 
 impl Machine {
@@ -66,21 +73,71 @@ impl Machine {
                 "this machine cannot run the {kernel:?} kernels"
             );
         };
-        let float = Float::of(element.id);
+        let tuned = if kernel == Kernel::MatrixMultiply {
+            Kernel::available().next()
+        } else {
+            Some(kernel)
+        };
         Ok(Self {
-            kernel: if float.is_some() {
-                kernel
-            } else {
-                Kernel::Loops
-            },
-            float,
+            kernel,
+            float: Float::of(element.id),
+            simd: tuned.and_then(Simd::for_kernel),
         })
+    }
+
+    /// Whether contractions run on the tuned kernels, which care about layouts and keep a product
+    /// of real tensors real within a complex statement.
+    pub fn is_tuned(&self) -> bool {
+        self.float.is_some() && self.simd.is_some() && self.kernel != Kernel::MatrixMultiply
+    }
+
+    /// The cycles of a tuned step whose A, B and C have these labels and strides.
+    pub fn estimate(&self, extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> f64 {
+        let (Some(float), Some(simd)) = (self.float, self.simd) else {
+            return 0.0;
+        };
+        let nest = Nest {
+            axes: loops(extents, tensors),
+            conj: [false; 2],
+            real: [false; 3],
+            unary: false,
+        };
+        Choice::best(&Problem::new(&nest, float, simd)).cycles
     }
 }
 
-impl Machine {
-    /// Whether a product of real tensors in a complex statement stays real.
-    pub(super) fn keeps_real(&self) -> bool {
-        false
-    }
+/// The bytes of the data caches: a core's first and second, and the shared third.
+pub(super) struct Caches {
+    pub first: usize,
+    pub second: usize,
+    pub third: usize,
+}
+
+pub(super) fn caches() -> &'static Caches {
+    static CACHES: LazyLock<Caches> = LazyLock::new(|| Caches {
+        first: cache_bytes(1).unwrap_or(64 << 10).max(16 << 10),
+        second: cache_bytes(2).unwrap_or(1 << 20).clamp(256 << 10, 4 << 20),
+        third: cache_bytes(3).unwrap_or(16 << 20),
+    });
+    &CACHES
+}
+
+#[cfg(target_arch = "x86_64")]
+fn cache_bytes(level: u8) -> Option<usize> {
+    let mut caches = raw_cpuid::CpuId::new().get_cache_parameters()?;
+    let cache = caches.find(|cache| {
+        cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction
+    })?;
+    Some(
+        cache.associativity()
+            * cache.physical_line_partitions()
+            * cache.coherency_line_size()
+            * cache.sets(),
+    )
+}
+
+/// Other architectures do not tell a program, so they get the sizes of a typical Arm server core.
+#[cfg(not(target_arch = "x86_64"))]
+fn cache_bytes(_level: u8) -> Option<usize> {
+    None
 }

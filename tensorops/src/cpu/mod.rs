@@ -12,11 +12,15 @@ mod element;
 mod general;
 mod lower;
 mod machine;
+mod matmul;
 mod memory;
 mod nest;
 mod program;
+mod route;
+mod simd;
 mod steps;
 mod team;
+mod tuned;
 mod view;
 
 pub use buffer::Buffer;

@@ -8,14 +8,19 @@ use super::element::Element;
 use super::general::General;
 use super::lower::Lowering;
 use super::machine::Machine;
+use super::matmul::Matmul;
 use super::memory::Workspace;
 use super::nest;
 use super::steps::Schedule;
 use super::team::{Shared, Team};
+use super::tuned::{Contraction, Permute};
 use crate::error::Error;
 use crate::notation::Axes;
 use crate::scalar::Scalar;
 use crate::storage::Lifetime;
+
+/// Entering a pool from outside it costs tens of microseconds, which less work cannot repay.
+const LEAST_THREADED_CYCLES: f64 = 400_000.0;
 
 /// The tensors and factors of one routine: `C = beta * C + alpha * A * B`.
 #[derive(Clone, Copy)]
@@ -28,12 +33,33 @@ pub(super) struct Operands {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Place {
+pub(super) enum Base {
     Operand(usize),
     Target,
-    /// A byte offset among the intermediates.
-    Arena(usize),
+    Arena,
     Absent,
+}
+
+/// An address, as bytes from a base.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Place {
+    pub base: Base,
+    pub offset: isize,
+}
+
+impl Place {
+    pub const ABSENT: Self = Self::of(Base::Absent);
+
+    pub const fn of(base: Base) -> Self {
+        Self { base, offset: 0 }
+    }
+
+    pub fn moved(self, bytes: isize) -> Self {
+        Self {
+            offset: self.offset.wrapping_add(bytes),
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +73,10 @@ pub(super) enum Scale {
 
 #[derive(Debug)]
 pub(super) enum Routine {
-    General(General),
+    Contraction(Contraction),
+    Permute(Permute),
+    Matmul(Box<Matmul>),
+    General(Box<General>),
 }
 
 #[derive(Debug)]
@@ -79,6 +108,7 @@ impl Program {
     pub fn new(schedule: &Schedule, call: &Call<'_>, machine: &Machine) -> Self {
         let Lowering {
             ops,
+            cycles,
             arena,
             scratch_bytes,
             ..
@@ -87,7 +117,12 @@ impl Program {
             element: call.element.id,
             signature: call.signature(),
             shape: schedule.shape.clone(),
-            workers: ops.iter().map(|op| op.workers).max().unwrap_or(1),
+            workers: ops
+                .iter()
+                .map(|op| op.workers)
+                .max()
+                .filter(|_| cycles >= LEAST_THREADED_CYCLES)
+                .unwrap_or(1),
             ops,
             arena_bytes: arena.peak,
             scratch_bytes,
@@ -108,7 +143,8 @@ impl Program {
 
     /// Roughly the heap memory held.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.ops[..]) + size_of_val(&self.signature[..])
+        let tables: usize = self.ops.iter().map(|op| op.routine.bytes()).sum();
+        tables + size_of_val(&self.ops[..]) + size_of_val(&self.signature[..])
     }
 
     /// The workspace that a run takes on a pool of `threads`.
@@ -191,11 +227,14 @@ impl Op {
     /// As [`Program::run`], with the arena and scratch that the program states.
     #[inline(always)]
     unsafe fn run(&self, call: &Call<'_>, target: *mut u8, arena: *mut u8, team: Team) {
-        let find = |place| match place {
-            Place::Operand(position) => call.operands[position].start.cast_mut(),
-            Place::Target => target,
-            Place::Arena(offset) => arena.wrapping_add(offset),
-            Place::Absent => std::ptr::null_mut(),
+        let find = |place: Place| {
+            let base = match place.base {
+                Base::Operand(position) => call.operands[position].start.cast_mut(),
+                Base::Target => target,
+                Base::Arena => arena,
+                Base::Absent => std::ptr::null_mut(),
+            };
+            base.wrapping_offset(place.offset)
         };
         let factor = |scale| match scale {
             Scale::Zero => Factor::ZERO,
@@ -228,10 +267,23 @@ impl Routine {
         // SAFETY: by the contract, and each task has its own elements of C.
         unsafe {
             match self {
-                Self::General(plan) => team.share(nest::count(&plan.kept), |range, _| {
-                    (element.general)(plan, operands, range)
-                }),
+                Self::Contraction(contraction) => contraction.run(operands, team),
+                Self::Permute(permute) => permute.run(operands, team),
+                Self::Matmul(matmul) => matmul.run(operands, team),
+                Self::General(plan) => {
+                    let loops = |range, _| (element.general)(plan, operands, range);
+                    team.share(nest::count(&plan.kept), 1, loops);
+                }
             }
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Contraction(contraction) => contraction.bytes(),
+            Self::Permute(permute) => permute.bytes(),
+            Self::Matmul(_) => size_of::<Matmul>(),
+            Self::General(_) => size_of::<General>(),
         }
     }
 }

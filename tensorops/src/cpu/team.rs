@@ -27,6 +27,7 @@ impl<T> Shared<T> {
 
 impl Team {
     /// Calls `work` on ranges that cover `0..tasks`, each with a scratch buffer of its own.
+    /// Ranges have at least `grain` tasks, unless that would leave a worker idle.
     ///
     /// Results must not depend on how the tasks are grouped: that is what keeps the bits the same
     /// on any number of threads.
@@ -34,19 +35,25 @@ impl Team {
     /// # Safety
     /// `work` must be safe to run on disjoint ranges at once.
     #[inline]
-    pub unsafe fn share(&self, tasks: usize, work: impl Fn(Range<usize>, *mut u8)) {
+    pub unsafe fn share(&self, tasks: usize, grain: usize, work: impl Fn(Range<usize>, *mut u8)) {
         if self.workers.min(tasks) <= 1 {
             work(0..tasks, self.scratch);
         } else {
-            self.fork(tasks, &work);
+            self.fork(tasks, grain, &work);
         }
     }
 
-    fn fork(&self, tasks: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
+    fn fork(&self, tasks: usize, grain: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
         let workers = self.workers.min(tasks);
         let next = AtomicUsize::new(0);
         // Long ranges first, to reuse what is packed, and short ones last, to end together.
-        let length = |start: usize| (tasks - start).div_ceil(2 * workers);
+        let grain = grain.min(tasks.div_ceil(workers));
+        let length = |start: usize| {
+            (tasks - start)
+                .div_ceil(2 * workers)
+                .max(grain)
+                .min(tasks - start)
+        };
         let claim = || {
             let advance = |start| (start < tasks).then(|| start + length(start));
             next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance)

@@ -42,14 +42,14 @@ pub(crate) fn parse<'a>(
     all.sort_unstable();
     for uses in all.chunk_by(i64::eq) {
         match (name_of(uses[0]), uses.len()) {
-            (Name::Integer(1..), 2) | (Name::Integer(..0), 1) => {}
+            (Name::Integer(1..), 2) | (Name::Integer(..=-1), 1) => {}
             (name @ Name::Integer(1..), count) => {
                 refuse!(
                     Notation,
                     "label {name} occurs {count} time(s), but a positive label occurs twice"
                 )
             }
-            (name @ Name::Integer(..0), count) => {
+            (name @ Name::Integer(..=-1), count) => {
                 refuse!(
                     Notation,
                     "label {name} occurs {count} times, but a negative label occurs once"

@@ -1,0 +1,237 @@
+//! Cuts a nest into blocks that fit the cache, and walks them.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::cpu::nest::{self, Axis, Loops, Offsets};
+
+/// Each axis that its blocks do not divide doubles the number of block shapes to plan.
+const MOST_RAGGED: usize = 4;
+
+/// Grows a block from `start`, each time along the axis that lowers `cost` most, while any does.
+///
+/// `cost` is `None` for a block that is too large. A block's extent on an axis is kept a multiple of
+/// that axis's `quantum` where it can be.
+pub(super) fn grow(
+    axes: &[Axis],
+    start: impl Fn(usize) -> usize,
+    quantum: impl Fn(usize) -> usize,
+    cost: impl Fn(&[Axis]) -> Option<f64>,
+) -> Loops {
+    let even = |place: usize, wanted: usize| {
+        let (extent, quantum) = (axes[place].extent, quantum(place));
+        if extent <= (wanted + wanted / 4).max(4) {
+            return extent;
+        }
+        let size = extent.div_ceil(extent.div_ceil(wanted));
+        if wanted >= quantum {
+            size.next_multiple_of(quantum).min(extent)
+        } else {
+            size
+        }
+    };
+    let first = |(place, axis): (usize, &Axis)| Axis {
+        extent: start(place).min(axis.extent),
+        ..*axis
+    };
+    let mut block: Loops = axes.iter().enumerate().map(first).collect();
+    let priced = |block: &[Axis]| {
+        let ragged = axes
+            .iter()
+            .zip(block)
+            .filter(|(axis, part)| axis.extent % part.extent != 0)
+            .count();
+        cost(block)
+            .filter(|_| ragged <= MOST_RAGGED)
+            .map(|cost| cost * (1.0 + 0.001 * ragged as f64))
+    };
+    let mut least = priced(&block).unwrap_or(f64::INFINITY);
+    loop {
+        let mut best = None;
+        let mut bar = 0.998 * least;
+        for place in 0..axes.len() {
+            let now = block[place].extent;
+            let attempts = [2 * now, now + now / 2].map(|wanted| even(place, wanted));
+            let fitting = attempts
+                .into_iter()
+                .filter(|&size| size > now)
+                .find_map(|size| {
+                    block[place].extent = size;
+                    priced(&block).map(|cost| (size, cost))
+                });
+            block[place].extent = now;
+            if let Some((size, cost)) = fitting.filter(|attempt| attempt.1 < bar) {
+                (best, bar) = (Some((place, size)), cost);
+            }
+        }
+        let Some((place, size)) = best else {
+            return block;
+        };
+        (block[place].extent, least) = (size, bar);
+    }
+}
+
+/// Which of the three nested groups of loops an axis's blocks belong to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Level {
+    Inner,
+    Summed,
+    Outer,
+}
+
+/// A loop over the blocks of one axis.
+#[derive(Clone, Copy, Debug)]
+struct Stride {
+    blocks: usize,
+    step: Offsets,
+    /// The bit of the shape's number that is set in the last block, or 0 if that is a whole one.
+    ragged: usize,
+}
+
+/// Where a block starts, and the number of its shape.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Position {
+    pub offsets: Offsets,
+    pub shape: usize,
+    /// Whether no earlier block has written this part of C.
+    pub is_first: bool,
+}
+
+/// The blocks of a nest, with a plan `P` for each of their shapes.
+///
+/// A task is one block of C. It is numbered by the inner loops and then the outer ones.
+#[derive(Debug)]
+pub(super) struct Blocks<P> {
+    /// By `Level`, the fastest first.
+    levels: [Vec<Stride>; 3],
+    counts: [usize; 3],
+    pub shapes: SmallVec<[P; 1]>,
+}
+
+impl<P> Blocks<P> {
+    /// Within a level, loops go in the order of their strides in `leading`.
+    pub fn new(
+        axes: &[Axis],
+        block: &[Axis],
+        level: impl Fn(&Axis) -> Level,
+        leading: usize,
+        plan: impl Fn(&[Axis]) -> P,
+    ) -> Self {
+        let mut levels: [Vec<Stride>; 3] = Default::default();
+        let mut ragged: SmallVec<[usize; MOST_RAGGED]> = SmallVec::new();
+        for (place, (axis, part)) in axes
+            .iter()
+            .zip(block)
+            .enumerate()
+            .filter(|(_, (axis, part))| axis.extent > part.extent)
+        {
+            let bit = usize::from(axis.extent % part.extent != 0) << ragged.len();
+            ragged.extend((bit != 0).then_some(place));
+            let blocks = axis.extent.div_ceil(part.extent);
+            levels[level(axis) as usize].push(Stride {
+                blocks,
+                step: axis.offsets(part.extent),
+                ragged: bit,
+            });
+        }
+        for loops in &mut levels {
+            loops.sort_by_key(|stride| stride.step[leading].unsigned_abs().wrapping_sub(1));
+        }
+        let shapes = (0..1 << ragged.len()).map(|shape: usize| {
+            let mut block = Loops::from_slice(block);
+            for (_, &place) in ragged
+                .iter()
+                .enumerate()
+                .filter(|(bit, _)| shape >> bit & 1 == 1)
+            {
+                block[place].extent = axes[place].extent % block[place].extent;
+            }
+            plan(&block)
+        });
+        let counts = levels
+            .each_ref()
+            .map(|loops| loops.iter().map(|stride| stride.blocks).product());
+        Self {
+            shapes: shapes.collect(),
+            levels,
+            counts,
+        }
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.counts[Level::Inner as usize] * self.counts[Level::Outer as usize]
+    }
+
+    pub fn inner_count(&self) -> usize {
+        self.counts[Level::Inner as usize]
+    }
+
+    pub fn is_single(&self) -> bool {
+        self.counts == [1; 3]
+    }
+
+    /// Whether a tensor's block changes from most blocks to the next.
+    pub fn moves_often(&self, tensor: usize) -> bool {
+        let mut passed = 1;
+        let mut frequent = self.levels.iter().flatten().take_while(|stride| {
+            let is_frequent = passed < 8;
+            passed *= stride.blocks;
+            is_frequent
+        });
+        frequent.any(|stride| stride.step[tensor] != 0)
+    }
+
+    fn advanced(&self, mut from: Position, level: Level, mut number: usize) -> Position {
+        for stride in &self.levels[level as usize] {
+            let index = number % stride.blocks;
+            number /= stride.blocks;
+            from.offsets = nest::plus(from.offsets, stride.step.map(|step| step * index as isize));
+            from.shape |= if index + 1 == stride.blocks {
+                stride.ragged
+            } else {
+                0
+            };
+        }
+        from
+    }
+
+    /// Visits each block of the tasks, with the one that follows it.
+    ///
+    /// The summed loops go outside the inner ones, so that a block of B serves all of those.
+    pub fn walk(&self, tasks: Range<usize>, mut visit: impl FnMut(Position, Option<Position>)) {
+        let [inner, summed, _] = self.counts;
+        let mut waiting = None;
+        for outer in tasks.start / inner..tasks.end.div_ceil(inner) {
+            let origin = Position {
+                offsets: [0; 3],
+                shape: 0,
+                is_first: true,
+            };
+            let origin = self.advanced(origin, Level::Outer, outer);
+            let range =
+                tasks.start.saturating_sub(outer * inner)..inner.min(tasks.end - outer * inner);
+            for part in 0..summed {
+                let origin = Position {
+                    is_first: part == 0,
+                    ..self.advanced(origin, Level::Summed, part)
+                };
+                for number in range.clone() {
+                    let next = self.advanced(origin, Level::Inner, number);
+                    if let Some(position) = waiting.replace(next) {
+                        visit(position, Some(next));
+                    }
+                }
+            }
+        }
+        if let Some(last) = waiting {
+            visit(last, None);
+        }
+    }
+}
+
+impl Position {
+    pub fn starts(&self, origins: [*mut u8; 3]) -> [*mut u8; 3] {
+        std::array::from_fn(|tensor| origins[tensor].wrapping_offset(self.offsets[tensor]))
+    }
+}

@@ -1,0 +1,348 @@
+//! `C = beta * C + alpha * A * B`, block by block.
+
+use std::ops::Range;
+
+use super::Problem;
+use super::block::Block;
+use super::blocks::{self, Blocks, Level};
+use super::choice::{Choice, Mode};
+use super::permute::tune;
+use super::state::{self, Ahead, OldValues, Scaling, State};
+use super::traffic::{self, Footprint};
+use crate::cpu::machine::caches;
+use crate::cpu::memory::ALIGNMENT;
+use crate::cpu::nest::{self, A, Axis, B, C, Loops};
+use crate::cpu::program::Operands;
+use crate::cpu::team::Team;
+
+/// Offset tables longer than this crowd the data out of the first cache.
+const LONGEST_TABLE: usize = 512;
+
+#[derive(Debug)]
+pub(in crate::cpu) struct Contraction {
+    blocks: Blocks<Block>,
+    /// Whether there is one block and no buffer, as in most small steps.
+    is_direct: bool,
+    swapped: bool,
+    conj: bool,
+    double: bool,
+    ahead: Vec<isize>,
+    old_values: OldValues,
+    buffer_offsets: [usize; 3],
+    /// The fewest tasks that repay packing their block of B.
+    grain: usize,
+    pub scratch_bytes: usize,
+    pub cycles: f64,
+}
+
+fn level(axis: &Axis) -> Level {
+    match axis {
+        _ if axis.is_summed() => Level::Summed,
+        _ if Choice::is_row(axis) => Level::Inner,
+        _ => Level::Outer,
+    }
+}
+
+/// The cycles of the whole step in blocks like `block`, if those fit the cache.
+fn blocked_cycles(choice: &Choice, line_cycles: [f64; 3], block: &[Axis]) -> Option<f64> {
+    let Problem { axes, sizes, .. } = &choice.problem;
+    let roles = choice.roles(block);
+    if choice
+        .extents(&roles)
+        .into_iter()
+        .chain([nest::count(&roles.batches)])
+        .any(|len| len > LONGEST_TABLE)
+    {
+        return None;
+    }
+    // How many blocks there are, and how many times each tensor's block changes.
+    let (mut counts, mut distinct) = ([1.0; 3], [1.0; 3]);
+    for (axis, part) in axes.iter().zip(block) {
+        let blocks = axis.extent as f64 / part.extent as f64;
+        counts[level(axis) as usize] *= blocks;
+        (0..3)
+            .filter(|&tensor| axis.strides[tensor] != 0)
+            .for_each(|tensor| distinct[tensor] *= blocks);
+    }
+    let [inner, summed, outer] = counts;
+    let blocks = inner * summed * outer;
+    let changes = [
+        if distinct[A] > 1.0 { blocks } else { 1.0 },
+        summed * outer,
+        if inner > 1.0 || choice.buffered[C] {
+            blocks
+        } else {
+            outer
+        },
+    ];
+    let footprints = [A, B, C].map(|tensor| Footprint::of(block, tensor, sizes[tensor]));
+    let held = |tensor: usize| {
+        let packed = if choice.buffered[tensor] {
+            traffic::bytes(block, tensor, sizes[C])
+        } else {
+            0.0
+        };
+        match footprints[tensor].cache_bytes() {
+            // It shares the cache with the next one, which is being fetched.
+            bytes if changes[tensor] > blocks / 8.0 => {
+                packed + 2.0 * bytes.min(tune("CF", 1.0) * footprints[tensor].lines() * 64.0)
+            }
+            _ if choice.buffered[tensor] => packed,
+            bytes => bytes,
+        }
+    };
+    let held = held(A) + held(B) + held(C);
+    if held > tune("L2", 0.75) * caches().second as f64 {
+        return None;
+    }
+    let costs = choice.costs(block);
+    let spill = if held > 2.0 * caches().first as f64 {
+        tune("SP", 1.0)
+    } else {
+        0.0
+    };
+    let moving = |tensor: usize| {
+        let buffer = if choice.buffered[tensor] {
+            spill * footprints[tensor].lines()
+        } else {
+            0.0
+        };
+        changes[tensor]
+            * (costs.moves[tensor]
+                + buffer
+                + line_cycles[tensor] * footprints[tensor].weighted_lines(tune("J", 3.0)))
+    };
+    let cycles = blocks * (costs.tiles + 100.0) + moving(A) + moving(B) + moving(C);
+    // A large step gives up a little to have tasks for many threads.
+    let wanted_tasks = (choice.cycles / 50_000.0).min(256.0);
+    Some(cycles * (1.0 + 0.005 * (wanted_tasks / (inner * outer)).log2().max(0.0)))
+}
+
+/// The block to use, and the cycles that the step then takes.
+fn choose_block(choice: &Choice, bytes: [f64; 3]) -> (Loops, f64) {
+    let Problem { axes, .. } = &choice.problem;
+    let total: f64 = bytes.iter().sum();
+    // A broadcast input is small however many points it spans.
+    if total <= tune("WH", 0.25) * caches().second as f64 && choice.cycles < 200_000.0 {
+        return (axes.clone(), choice.cycles);
+    }
+    let line_cycles = bytes.map(|own| traffic::line_cycles(own.max(total / 8.0).min(8.0 * own)));
+    let tile_width = 4 * choice.problem.width();
+    let mut first = [1; usize::BITS as usize];
+    let mut left = tile_width;
+    for place in (0..axes.len()).take_while(|&place| choice.is_lane(place)) {
+        first[place] = if axes[place].extent < 2 * left && left > 1 {
+            axes[place].extent
+        } else {
+            left
+        };
+        left = left.div_ceil(first[place]);
+    }
+    let quantum = |place: usize| match level(&axes[place]) {
+        _ if choice.is_lane(place) => tile_width,
+        Level::Inner if choice.mode == Mode::Broadcast => 12,
+        _ => choice.problem.width(),
+    };
+    let cycles = |block: &[Axis]| blocked_cycles(choice, line_cycles, block);
+    let block = blocks::grow(axes, |place| first[place], quantum, cycles);
+    let cycles = cycles(&block).unwrap_or(choice.cycles);
+    (block, cycles)
+}
+
+impl Contraction {
+    pub fn new(mut choice: Choice) -> Self {
+        choice.pack_for_reuse();
+        let Problem {
+            ref axes,
+            sizes,
+            double,
+            conj,
+            ..
+        } = choice.problem;
+        let bytes = [A, B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
+        let (block, cycles) = choose_block(&choice, bytes);
+        let largest = [A, B, C]
+            .into_iter()
+            .max_by(|&x, &y| bytes[x].total_cmp(&bytes[y]))
+            .unwrap_or(C);
+        let blocks = Blocks::new(axes, &block, level, largest, |shape| {
+            Block::new(&choice, shape, &block)
+        });
+
+        let mut ahead = Vec::new();
+        for tensor in [A, B, C]
+            .into_iter()
+            .filter(|&tensor| blocks.moves_often(tensor))
+        {
+            let footprint = Footprint::of(&block, tensor, sizes[tensor]);
+            let second = caches().second as f64;
+            if bytes[tensor] > tune("F", 0.5) * second
+                && footprint.lines() * (ALIGNMENT as f64) < second / 3.0
+                && tune("FM", 7.0) as usize >> tensor & 1 == 1
+            {
+                ahead.append(&mut footprint.line_offsets(&block, tensor));
+            }
+        }
+        let mut scratch_bytes = 0;
+        let buffer_offsets = [A, B, C].map(|tensor| {
+            let most = blocks
+                .shapes
+                .iter()
+                .map(|shape| shape.buffer_bytes[tensor])
+                .max()
+                .unwrap_or(0);
+            let offset = scratch_bytes;
+            scratch_bytes += most.next_multiple_of(ALIGNMENT);
+            offset
+        });
+        if tune("V", 0.0) > 0.0 {
+            let show: Vec<_> = axes
+                .iter()
+                .zip(&block)
+                .map(|(x, p)| {
+                    format!(
+                        "{}/{}{:?}",
+                        p.extent,
+                        x.extent,
+                        [A, B, C].map(|t| x.strides[t] / sizes[t] as isize)
+                    )
+                })
+                .collect();
+            eprintln!(
+                "    {:?} swap={} buf={:?} mnk={:?} pf={} est={:.1}/{:.1}us {}",
+                choice.mode,
+                choice.swapped,
+                choice.buffered.map(u8::from),
+                choice.extents(&choice.roles(&block)),
+                ahead.len(),
+                choice.cycles / 3600.0,
+                cycles / 3600.0,
+                show.join(" ")
+            );
+        }
+        let rows: usize = block
+            .iter()
+            .filter(|axis| Choice::is_row(axis))
+            .map(|axis| axis.extent)
+            .product();
+        Self {
+            is_direct: blocks.is_single() && choice.buffered == [false; 3],
+            grain: if choice.buffered[B] {
+                256_usize.div_ceil(rows).min(blocks.inner_count())
+            } else {
+                1
+            },
+            blocks,
+            swapped: choice.swapped,
+            // With B conjugated, the kernel computes the conjugate of the product.
+            conj: conj[B],
+            double,
+            ahead,
+            old_values: OldValues::new(&choice.problem),
+            buffer_offsets,
+            scratch_bytes,
+            cycles,
+        }
+    }
+
+    /// # Safety
+    /// The operands must be valid for the problem, and the team's scratch as large as stated.
+    #[inline(always)]
+    pub unsafe fn run(&self, operands: &Operands, team: &Team) {
+        // SAFETY: by the contract.
+        let scaling = Scaling::new(operands.alpha, self.conj, unsafe {
+            self.old_values.real_beta(operands)
+        });
+        let [a, b, c] = state::starts(operands, self.double);
+        let starts = if self.swapped { [b, a, c] } else { [a, b, c] };
+        // SAFETY: by the contract, and each task has its own block of C.
+        unsafe {
+            if self.is_direct {
+                let mut state = State {
+                    starts,
+                    scaling,
+                    ahead: Ahead::NONE,
+                };
+                self.blocks.shapes[0]
+                    .tiles
+                    .iter()
+                    .for_each(|(kernel, tiles)| kernel(tiles, &mut state));
+            } else {
+                team.share(self.blocks.tasks(), self.grain, |tasks, scratch| {
+                    self.run_tasks(tasks, starts, scaling, scratch)
+                });
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn run_tasks(
+        &self,
+        tasks: Range<usize>,
+        origins: [*mut u8; 3],
+        scaling: Scaling,
+        scratch: *mut u8,
+    ) {
+        let buffers = self
+            .buffer_offsets
+            .map(|offset| scratch.wrapping_add(offset));
+        // The start and shape of the block that each packing buffer holds.
+        let mut packed = [None; 2];
+        // SAFETY: as for `run`.
+        self.blocks.walk(tasks, |position, next| unsafe {
+            let block = &self.blocks.shapes[position.shape];
+            let own = position.starts(origins);
+            let contents = [A, B].map(|side| Some((position.offsets[side], block.layouts[side])));
+            let due = |tensor: usize| {
+                block.moves[tensor]
+                    .as_deref()
+                    .filter(|_| tensor == C || packed[tensor] != contents[tensor])
+            };
+            let moves = [due(A), due(B), due(C)];
+            packed = contents;
+            let steps = block.steps
+                + moves
+                    .iter()
+                    .flatten()
+                    .map(|shuffle| shuffle.steps / 2)
+                    .sum::<usize>();
+            let ahead = next.map_or(Ahead::NONE, |next| {
+                Ahead::new(&self.ahead, next.starts(origins), steps)
+            });
+            let mut state = State {
+                starts: own,
+                scaling: Scaling::PLAIN,
+                ahead,
+            };
+            for side in [A, B] {
+                if let Some(shuffle) = moves[side] {
+                    state.starts = [own[A], own[side], buffers[side]];
+                    shuffle.run(&mut state);
+                }
+            }
+            let beta = if position.is_first { scaling.beta } else { 1.0 };
+            state.starts = [A, B, C].map(|tensor| {
+                if block.moves[tensor].is_some() {
+                    buffers[tensor]
+                } else {
+                    own[tensor]
+                }
+            });
+            state.scaling = scaling;
+            state.scaling.beta = if moves[C].is_some() { 0.0 } else { beta };
+            block
+                .tiles
+                .iter()
+                .for_each(|(kernel, tiles)| kernel(tiles, &mut state));
+            if let Some(shuffle) = moves[C] {
+                (state.starts, state.scaling) =
+                    ([own[A], buffers[C], own[C]], Scaling::adding(beta));
+                shuffle.run(&mut state);
+            }
+        });
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.ahead[..]) + self.blocks.shapes.iter().map(Block::bytes).sum::<usize>()
+    }
+}

@@ -1,0 +1,276 @@
+//! The loops that move vectors.
+//!
+//! Safety, for every kernel here: the source (B) and the target (C) of the state must be valid at
+//! the masked words of the plan's offsets. Pointers wrap because a masked vector may start outside.
+
+use std::marker::PhantomData;
+
+use super::permute::Runs;
+use super::shuffle::{Kernel, Method, Pattern, STRETCH, Slot, Tables};
+use super::state::{Scaling, State};
+use crate::cpu::memory::ALIGNMENT;
+use crate::cpu::nest::{B, C};
+use crate::cpu::simd::{Isa, Job, Real, WORD, leading};
+
+/// The kernel for a method: a plain one, or one that scales doubles (`Some(true)`) or singles.
+pub(super) fn select<S: Isa>(method: Method, double: Option<bool>) -> Kernel {
+    match double {
+        None => by_method::<S, Plain>(method),
+        Some(false) => by_method::<S, Scaled<f32>>(method),
+        Some(true) => by_method::<S, Scaled<f64>>(method),
+    }
+}
+
+fn by_method<S: Isa, L: Landing>(method: Method) -> Kernel {
+    match method {
+        Method::Copy => S::enter::<Copy<L>>,
+        Method::Gather => S::enter::<Gather<L>>,
+        Method::Transpose(16) if const { S::BYTES >= 16 * L::SMALLEST } => {
+            S::enter::<Transpose<L, 16>>
+        }
+        Method::Transpose(8) if const { S::BYTES >= 8 * L::SMALLEST } => {
+            S::enter::<Transpose<L, 8>>
+        }
+        Method::Transpose(4) if const { S::BYTES >= 4 * L::SMALLEST } => {
+            S::enter::<Transpose<L, 4>>
+        }
+        Method::Transpose(2) => S::enter::<Transpose<L, 2>>,
+        Method::Transpose(side) => unreachable!("no vector holds {side} such elements"),
+    }
+}
+
+/// How a vector is written.
+trait Landing {
+    /// The bytes of the smallest element.
+    const SMALLEST: usize;
+
+    /// # Safety
+    /// As [`Isa::store_part`].
+    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, scaling: &Scaling);
+}
+
+struct Plain;
+
+impl Landing for Plain {
+    const SMALLEST: usize = WORD;
+
+    #[inline(always)]
+    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, _: &Scaling) {
+        // SAFETY: by the contract.
+        unsafe { vector.store_part(to, mask) }
+    }
+}
+
+struct Scaled<R>(PhantomData<R>);
+
+impl<R: Real> Landing for Scaled<R> {
+    const SMALLEST: usize = size_of::<R>();
+
+    #[inline(always)]
+    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, scaling: &Scaling) {
+        // SAFETY: by the contract.
+        unsafe {
+            let mut vector = scaling.times_alpha::<S, R>(vector, scaling.crosses());
+            if scaling.beta != 0.0 {
+                vector = scaling.plus_old::<S, R>(vector, to, mask);
+            }
+            vector.store_part(to, mask);
+        }
+    }
+}
+
+#[inline(always)]
+fn ends(state: &State, [from, to]: [isize; 2]) -> (*const u8, *mut u8) {
+    (
+        state.starts[B].wrapping_offset(from),
+        state.starts[C].wrapping_offset(to),
+    )
+}
+
+struct Copy<L>(PhantomData<L>);
+
+impl<L: Landing> Job for Copy<L> {
+    type Plan = Tables;
+    type State = State;
+
+    #[inline(always)]
+    unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
+        let scaling = state.scaling;
+        for &outer in &tables.outer {
+            let (from, to) = ends(state, outer);
+            for stretch in tables.slots.chunks(STRETCH) {
+                state.ahead.step();
+                for slot in stretch {
+                    // SAFETY: see the module.
+                    unsafe {
+                        let vector = S::load_part(from.wrapping_offset(slot.from), slot.mask);
+                        L::land(vector, to.wrapping_offset(slot.to), slot.mask, &scaling);
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Gather<L>(PhantomData<L>);
+
+impl<L: Landing> Gather<L> {
+    /// Several vectors at once share the loads of each window's masks.
+    #[inline(always)]
+    unsafe fn vectors<S: Isa, const N: usize>(
+        pattern: &Pattern,
+        slots: &[Slot; N],
+        (from, to): (*const u8, *mut u8),
+        scaling: &Scaling,
+    ) {
+        // SAFETY: see the module.
+        unsafe {
+            let mut vectors = [S::zero(); N];
+            for window in &pattern.windows {
+                for (vector, slot) in vectors.iter_mut().zip(slots) {
+                    let loaded =
+                        S::load_part(from.wrapping_offset(slot.from + window.from), window.load);
+                    *vector = vector.merge(loaded, &pattern.sources, window.keep);
+                }
+            }
+            for (&vector, slot) in vectors.iter().zip(slots) {
+                L::land(vector, to.wrapping_offset(slot.to), slots[0].mask, scaling);
+            }
+        }
+    }
+}
+
+impl<L: Landing> Job for Gather<L> {
+    type Plan = Tables;
+    type State = State;
+
+    #[inline(always)]
+    unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
+        let scaling = state.scaling;
+        for &outer in &tables.outer {
+            let ends = ends(state, outer);
+            for pattern in &tables.patterns {
+                for stretch in pattern.slots.chunks(STRETCH) {
+                    state.ahead.step();
+                    let (fours, singles) = stretch.as_chunks::<4>();
+                    for slots in fours {
+                        // SAFETY: see the module.
+                        unsafe { Self::vectors::<S, 4>(pattern, slots, ends, &scaling) };
+                    }
+                    for slot in singles {
+                        // SAFETY: see the module.
+                        unsafe {
+                            Self::vectors::<S, 1>(
+                                pattern,
+                                std::array::from_ref(slot),
+                                ends,
+                                &scaling,
+                            )
+                        };
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Transpose<L, const SIDE: usize>(PhantomData<L>);
+
+/// One stage of a transposition: exchanges blocks between the vectors that are `apart`.
+#[inline(always)]
+unsafe fn exchange<S: Isa, const SIDE: usize>(vectors: &mut [S; SIDE], apart: usize) {
+    if apart < SIDE {
+        for pair in 0..SIDE / 2 {
+            let low = pair / apart * 2 * apart + pair % apart;
+            // SAFETY: the caller has the instruction set.
+            [vectors[low], vectors[low + apart]] = unsafe {
+                vectors[low].butterfly(vectors[low + apart], apart * S::BYTES / WORD / SIDE)
+            };
+        }
+    }
+}
+
+impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
+    type Plan = Tables;
+    type State = State;
+
+    #[inline(always)]
+    unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
+        let scaling = state.scaling;
+        for &outer in &tables.outer {
+            let (from, to) = ends(state, outer);
+            for rows in tables.rows.chunks(SIDE) {
+                let (from, mask) = (
+                    from.wrapping_offset(rows[0][0]),
+                    leading(rows.len() * (S::BYTES / SIDE)),
+                );
+                for (slot, loads) in tables.slots.iter().zip(tables.loads.as_chunks::<SIDE>().0) {
+                    state.ahead.step();
+                    let to = to.wrapping_offset(slot.to);
+                    // SAFETY: see the module.
+                    unsafe {
+                        let mut vectors = [S::zero(); SIDE];
+                        for (vector, &load) in vectors.iter_mut().zip(loads) {
+                            *vector = S::load_part(from.wrapping_offset(load), mask);
+                        }
+                        exchange(&mut vectors, 1);
+                        exchange(&mut vectors, 2);
+                        exchange(&mut vectors, 4);
+                        exchange(&mut vectors, 8);
+                        super::tile_kernel::unrolled!(ROW < SIDE, {
+                            if let Some(row) = rows.get(ROW) {
+                                L::land(
+                                    vectors[ROW % SIDE],
+                                    to.wrapping_offset(row[1]),
+                                    slot.mask,
+                                    &scaling,
+                                );
+                            }
+                        });
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Copies a dense buffer to runs of the target, with whole lines going past the cache.
+pub(super) struct Stream;
+
+impl Stream {
+    #[inline(always)]
+    unsafe fn through_cache<S: Isa>(from: *const u8, to: *mut u8, bytes: std::ops::Range<usize>) {
+        for start in bytes.clone().step_by(S::BYTES) {
+            let mask = leading(S::BYTES.min(bytes.end - start));
+            // SAFETY: the bytes are within one run.
+            unsafe { S::load_part(from.add(start), mask).store_part(to.add(start), mask) };
+        }
+    }
+}
+
+impl Job for Stream {
+    type Plan = Runs;
+    type State = State;
+
+    #[inline(always)]
+    unsafe fn run<S: Isa>(runs: &Runs, state: &mut State) {
+        for &offsets in &runs.offsets {
+            let (from, to) = ends(state, offsets);
+            let head = (to.addr().wrapping_neg() % ALIGNMENT).min(runs.bytes);
+            let tail = runs.bytes - (runs.bytes - head) % ALIGNMENT;
+            // SAFETY: see the module. The streamed vectors start at whole lines.
+            unsafe {
+                Self::through_cache::<S>(from, to, 0..head);
+                for stretch in (head..tail).step_by(STRETCH * ALIGNMENT) {
+                    state.ahead.step();
+                    for start in
+                        (stretch..tail.min(stretch + STRETCH * ALIGNMENT)).step_by(S::BYTES)
+                    {
+                        S::load(from.add(start)).stream(to.add(start));
+                    }
+                }
+                Self::through_cache::<S>(from, to, tail..runs.bytes);
+            }
+        }
+    }
+}

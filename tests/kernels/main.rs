@@ -1,0 +1,6 @@
+//! Holds every kernel, element type and layout against plain loops.
+
+mod case;
+mod guarded;
+mod random;
+mod strided;

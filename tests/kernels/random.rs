@@ -1,0 +1,153 @@
+//! Seeded random patterns, from scalars to sizes that are blocked, threaded and streamed.
+//!
+//! `TENSOROPS_SEEDS=1000..5000` tries other seeds.
+
+use rand::rngs::SmallRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, SeedableRng};
+use tensorops::prelude::*;
+
+use crate::case::Pattern;
+
+struct Sizes {
+    extents: &'static [usize],
+    most_labels: usize,
+    most_points: usize,
+    most_elements: usize,
+}
+
+fn pattern(sizes: &Sizes, operands: usize, rng: &mut SmallRng) -> Pattern {
+    // Which of the first input, the second and the output hold a label, and how often.
+    let binary: &[[usize; 3]] = &[[1, 0, 1], [0, 1, 1], [1, 1, 0]];
+    let rare: &[[usize; 3]] = &[
+        [1, 1, 1],
+        [1, 1, 1],
+        [1, 1, 1],
+        [1, 0, 0],
+        [0, 2, 0],
+        [2, 0, 1],
+        [1, 2, 0],
+        [0, 1, 2],
+    ];
+    let unary: &[[usize; 3]] = &[[1, 0, 0], [2, 0, 0], [2, 0, 1], [1, 0, 2]];
+    let rarity = *[0.0, 0.0, 0.3, 0.8].choose(rng).unwrap();
+    let (mut extents, mut tensors) = (Vec::new(), [const { Vec::new() }; 3]);
+    let (mut points, mut elements) = (1, [1; 3]);
+    for _ in 0..rng.random_range(sizes.most_labels / 8..=sizes.most_labels) {
+        let holders = match (operands, rng.random_bool(rarity)) {
+            (1, false) => [1, 0, 1],
+            (1, true) => *unary.choose(rng).unwrap(),
+            (_, is_rare) => *if is_rare { rare } else { binary }.choose(rng).unwrap(),
+        };
+        let extent = *sizes.extents.choose(rng).unwrap();
+        let grown: [usize; 3] = std::array::from_fn(|tensor| {
+            elements[tensor] * extent.max(1).pow(holders[tensor] as u32)
+        });
+        if points * extent <= sizes.most_points
+            && grown.iter().all(|&count| count <= sizes.most_elements)
+        {
+            (points, elements) = (points * extent.max(1), grown);
+            for (labels, times) in tensors.iter_mut().zip(holders) {
+                labels.extend(std::iter::repeat_n(extents.len(), times));
+            }
+            extents.push(extent);
+        }
+    }
+    // Shuffling only some keeps runs of axes that fuse.
+    for labels in &mut tensors {
+        if rng.random_bool(0.7) {
+            labels.shuffle(rng);
+        }
+    }
+    Pattern {
+        extents,
+        inputs: tensors[..operands].to_vec(),
+        output: tensors[2].clone(),
+    }
+}
+
+fn check_seeds(count: u64, sizes: &Sizes) {
+    let chosen = std::env::var("TENSOROPS_SEEDS").ok();
+    let seeds = chosen.as_ref().and_then(|text| text.split_once(".."));
+    for seed in seeds.map_or(0..count, |(first, end)| {
+        first.parse().unwrap()..end.parse().unwrap()
+    }) {
+        println!("seed {seed}");
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let pattern = pattern(sizes, if seed % 3 == 0 { 1 } else { 2 }, rng);
+        match seed % 4 {
+            _ if seed % 13 == 0 && sizes.most_points < 100_000 => pattern.check::<i64>(rng),
+            0 => pattern.check::<f32>(rng),
+            1 => pattern.check::<f64>(rng),
+            2 => pattern.check::<Complex32>(rng),
+            _ => pattern.check::<Complex64>(rng),
+        }
+    }
+}
+
+#[test]
+fn tiny_with_empty_and_unit_extents() {
+    check_seeds(
+        1500,
+        &Sizes {
+            extents: &[0, 1, 1, 2, 2, 3, 3, 4, 5, 7],
+            most_labels: 6,
+            most_points: 2000,
+            most_elements: 1000,
+        },
+    );
+}
+
+#[test]
+fn small_around_the_vector_widths() {
+    let extents = &[
+        2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 50, 65,
+    ];
+    check_seeds(
+        1500,
+        &Sizes {
+            extents,
+            most_labels: 7,
+            most_points: 60_000,
+            most_elements: 8000,
+        },
+    );
+}
+
+#[test]
+fn many_short_axes() {
+    check_seeds(
+        150,
+        &Sizes {
+            extents: &[2, 2, 2, 3],
+            most_labels: 32,
+            most_points: 1 << 22,
+            most_elements: 1 << 16,
+        },
+    );
+}
+
+#[test]
+fn blocked_and_threaded() {
+    let extents = &[2, 3, 4, 7, 13, 16, 24, 37, 64, 100, 257, 601, 1024, 5003];
+    check_seeds(
+        120,
+        &Sizes {
+            extents,
+            most_labels: 40,
+            most_points: 40_000_000,
+            most_elements: 300_000,
+        },
+    );
+}
+
+#[test]
+fn permutes_beyond_the_last_cache() {
+    let rng = &mut SmallRng::seed_from_u64(0);
+    let pattern = Pattern {
+        extents: vec![131, 67, 139],
+        inputs: vec![vec![0, 1, 2]],
+        output: vec![2, 1, 0],
+    };
+    (0..3).for_each(|_| pattern.check::<Complex64>(rng));
+}
