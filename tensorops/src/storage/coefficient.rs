@@ -7,6 +7,8 @@ use crate::scalar::{Holds, Scalar};
 pub trait Coefficient<T>: Clone {
     /// A plain number.
     fn constant(value: T) -> Self;
+    /// `a + b`.
+    fn sum(a: Self, b: Self) -> Self;
     /// `a * b`.
     fn product(a: Self, b: Self) -> Self;
     /// `a / b`.
@@ -18,6 +20,10 @@ pub trait Coefficient<T>: Clone {
 impl<T: Scalar> Coefficient<T> for T {
     fn constant(value: T) -> T {
         value
+    }
+
+    fn sum(a: T, b: T) -> T {
+        a + b
     }
 
     fn product(a: T, b: T) -> T {
