@@ -5,11 +5,14 @@ mod cpu;
 mod error;
 mod front;
 mod host;
+mod macros;
 mod notation;
 mod order;
 mod plan;
 pub mod prelude;
 mod scalar;
+#[doc(hidden)]
+pub mod statement;
 pub mod storage;
 
 pub use {ndarray, num_complex, num_traits};

@@ -3,6 +3,7 @@
 pub use crate::{Apply, At, AtMut};
 pub use crate::{Context, Error, Kernel, Scalar};
 pub use crate::{Ncon, einsum, ncon};
+pub use crate::{tensor, try_tensor};
 pub use crate::{tensoradd, tensorcontract, tensorscalar, tensortrace};
 pub use crate::{tensorcopy, tensordot, tensorproduct};
 pub use num_complex::{Complex32, Complex64};

@@ -1,0 +1,209 @@
+//! The scalars of a statement, and the arithmetic that folds them into each term's weight.
+
+use ndarray::Ix0;
+
+use super::Types;
+use crate::error::{Error, ErrorKind};
+use crate::scalar::{Holds, Promote, Scalar};
+use crate::storage::{Accept, Coefficient, Join, Operand, Storage, Weight};
+
+/// What may stand without labels in a statement.
+///
+/// `Kind` only keeps the implementations apart. It is inferred, even for an untyped `0.5`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no labels here, and is not a number that can scale a tensor",
+    label = "a tensor needs labels, as in `a[i,j]`; a count needs a cast, as in `n as f64`"
+)]
+pub trait Factor<Kind> {
+    type Scale<'a>
+    where
+        Self: 'a;
+
+    fn to_scale(&self) -> Self::Scale<'_>;
+}
+
+/// Evaluates a scalar: a number is copied, and a rank-0 tensor is borrowed.
+#[inline]
+pub fn scale<F: Factor<Kind> + ?Sized, Kind>(factor: &F) -> F::Scale<'_> {
+    factor.to_scale()
+}
+
+pub struct Number<S>(S);
+
+pub struct RankZero<'a, O: ?Sized>(&'a O);
+
+macro_rules! numbers {
+    ($($kind:literal: $number:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<S: Scalar> Factor<[(); $kind]> for $number {
+            type Scale<'a> = Number<S> where Self: 'a;
+
+            #[inline]
+            fn to_scale(&self) -> Number<S> {
+                let number: &S = self;
+                Number(*number)
+            }
+        }
+    )*};
+}
+numbers!(0: S, 1: &S, 2: &mut S, 3: &&S);
+
+#[diagnostic::do_not_recommend]
+impl<O: Operand<Dim = Ix0> + ?Sized> Factor<Ix0> for O {
+    type Scale<'a>
+        = RankZero<'a, O>
+    where
+        Self: 'a;
+
+    #[inline]
+    fn to_scale(&self) -> RankZero<'_, O> {
+        RankZero(self)
+    }
+}
+
+/// An evaluated scalar.
+pub trait Scale {
+    type Storage;
+    type Elem: Scalar;
+}
+
+/// A scalar that storage `K` can take.
+pub trait ScaleOn<K: Storage>: Scale {
+    fn coefficient<T: Scalar + Holds<Self::Elem>>(&self) -> Result<K::Coefficient<T>, Error>;
+}
+
+/// Stands for the storage of a plain number, which mixes with any.
+pub struct Anywhere;
+
+impl<K: Storage> Join<Anywhere> for K {
+    type Output = K;
+}
+
+impl<S: Scalar> Scale for Number<S> {
+    type Storage = Anywhere;
+    type Elem = S;
+}
+
+impl<K: Storage, S: Scalar> ScaleOn<K> for Number<S> {
+    #[inline]
+    fn coefficient<T: Scalar + Holds<S>>(&self) -> Result<K::Coefficient<T>, Error> {
+        Ok(Coefficient::constant(<T as Holds<S>>::hold(self.0)))
+    }
+}
+
+impl<O: Operand + ?Sized> Scale for RankZero<'_, O> {
+    type Storage = O::Storage;
+    type Elem = O::Elem;
+}
+
+impl<K: Accept<O::Storage>, O: Operand + ?Sized> ScaleOn<K> for RankZero<'_, O> {
+    fn coefficient<T: Scalar + Holds<O::Elem>>(&self) -> Result<K::Coefficient<T>, Error> {
+        K::scalar::<T>(K::accept::<T>(self.0.as_operand::<T>())).map(Into::into)
+    }
+}
+
+#[cold]
+fn unfit_literal(text: &str, element: &str) -> Error {
+    let message =
+        format_args!("the literal `{text}` is not a value of the element type `{element}`");
+    Error::new(ErrorKind::Value, message)
+}
+
+type Alpha<K, T> = <K as Storage>::Coefficient<T>;
+
+impl<K: Storage, T: Scalar> Types<K, T> {
+    /// The types of a statement that also has this scalar.
+    #[inline]
+    pub fn with_scalar<S: Scale>(
+        self,
+        _: &S,
+    ) -> Types<<K as Join<S::Storage>>::Output, <T as Promote<S::Elem>>::Output>
+    where
+        K: Join<S::Storage>,
+        T: Promote<S::Elem>,
+    {
+        Types::INFERRED
+    }
+
+    #[inline]
+    pub fn scalar<S: ScaleOn<K>>(self, scalar: &S) -> Result<Alpha<K, T>, Error>
+    where
+        T: Holds<S::Elem>,
+    {
+        scalar.coefficient::<T>()
+    }
+
+    #[inline]
+    pub fn integer(self, value: i128, text: &str) -> Result<Alpha<K, T>, Error> {
+        Self::literal(T::from_integer(value), text)
+    }
+
+    #[inline]
+    pub fn float(self, value: f64, text: &str) -> Result<Alpha<K, T>, Error> {
+        Self::literal(T::from_float(value), text)
+    }
+
+    #[inline]
+    fn literal(value: Option<T>, text: &str) -> Result<Alpha<K, T>, Error> {
+        match value {
+            Some(value) => Ok(Coefficient::constant(value)),
+            None => Err(unfit_literal(text, std::any::type_name::<T>())),
+        }
+    }
+
+    #[inline]
+    pub fn zero(self) -> Alpha<K, T> {
+        Coefficient::constant(T::zero())
+    }
+
+    #[inline]
+    pub fn one(self) -> Alpha<K, T> {
+        Coefficient::constant(T::one())
+    }
+
+    #[inline]
+    pub fn minus_one(self) -> Alpha<K, T> {
+        Coefficient::constant(-T::one())
+    }
+
+    #[inline]
+    pub fn sum(self, a: Alpha<K, T>, b: Alpha<K, T>) -> Alpha<K, T> {
+        Coefficient::<T>::sum(a, b)
+    }
+
+    #[inline]
+    pub fn product(self, a: Alpha<K, T>, b: Alpha<K, T>) -> Alpha<K, T> {
+        Coefficient::<T>::product(a, b)
+    }
+
+    #[inline]
+    pub fn quotient(self, a: Alpha<K, T>, b: Alpha<K, T>) -> Alpha<K, T> {
+        Coefficient::<T>::quotient(a, b)
+    }
+
+    #[inline]
+    pub fn conjugate(self, a: Alpha<K, T>) -> Alpha<K, T> {
+        Coefficient::<T>::conjugate(a)
+    }
+
+    #[inline]
+    pub fn weight(self, alpha: Alpha<K, T>) -> Weight<Alpha<K, T>> {
+        Weight::new(alpha)
+    }
+
+    /// The weight of a term that is also divided by `by`.
+    #[inline]
+    pub fn divided(self, weight: Weight<Alpha<K, T>>, by: Alpha<K, T>) -> Weight<Alpha<K, T>> {
+        if !T::INTEGER {
+            return Weight::new(self.quotient(weight.alpha, by));
+        }
+        let divisor = match weight.divisor {
+            Some(earlier) => self.product(earlier, by),
+            None => by,
+        };
+        Weight {
+            alpha: weight.alpha,
+            divisor: Some(divisor),
+        }
+    }
+}

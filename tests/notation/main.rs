@@ -1,0 +1,4 @@
+//! `tensor!` on plain arrays. Expected values come from plain loops.
+
+mod forms;
+mod loops;
