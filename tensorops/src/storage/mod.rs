@@ -4,6 +4,7 @@
 //! stand on the right of a statement and [`Target`] to stand on the left.
 
 mod coefficient;
+mod element;
 mod operand;
 mod operands;
 #[doc(hidden)]
@@ -14,6 +15,7 @@ use ndarray::Dimension;
 pub use crate::cpu::{View, ViewMut};
 pub use crate::host::{Dense, Host};
 pub use coefficient::{Coefficient, IntoCoefficient, Weight};
+pub use element::{Addend, Element};
 pub use operand::{Accept, Join, Operand, Target};
 pub use operands::{Operands, OperandsOf};
 

@@ -1,0 +1,71 @@
+//! What an element of a `Var` can be: a number, or a small group of numbers.
+//!
+//! These traits serve `tensorops-ad`. They live here because only the crate that owns [`Scalar`]
+//! may implement a trait both for every `Scalar` and for arrays.
+
+use crate::scalar::{Promote, Scalar};
+
+/// A number, an array of numbers, or a plain struct of numbers of one type that derives `Element`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a number nor a group of numbers",
+    note = "a struct needs `#[repr(C)]` and `#[derive(Clone, Copy, Pod, Zeroable, Element)]`"
+)]
+pub trait Element: Copy + Send + Sync + 'static {
+    /// The type of its numbers.
+    type Number: Scalar;
+    /// How many numbers a group has. `None` for a number.
+    #[doc(hidden)]
+    const WIDTH: Option<usize>;
+    /// Views a whole number of groups.
+    #[doc(hidden)]
+    fn from_numbers(numbers: &[Self::Number]) -> &[Self];
+    #[doc(hidden)]
+    fn into_numbers(elements: Vec<Self>) -> Vec<Self::Number>;
+}
+
+impl<T: Scalar> Element for T {
+    type Number = T;
+    const WIDTH: Option<usize> = None;
+
+    fn from_numbers(numbers: &[T]) -> &[T] {
+        numbers
+    }
+
+    fn into_numbers(elements: Vec<T>) -> Vec<T> {
+        elements
+    }
+}
+
+impl<T: Scalar, const N: usize> Element for [T; N] {
+    type Number = T;
+    const WIDTH: Option<usize> = {
+        assert!(N > 0, "a group needs at least one number");
+        Some(N)
+    };
+
+    fn from_numbers(numbers: &[T]) -> &[Self] {
+        numbers.as_chunks().0
+    }
+
+    fn into_numbers(elements: Vec<Self>) -> Vec<T> {
+        elements.into_flattened()
+    }
+}
+
+/// An element that can be added to an `Other`: numbers that promote, or two groups of one type.
+#[diagnostic::on_unimplemented(
+    message = "elements of `{Self}` and `{Other}` cannot be added",
+    note = "a real type mixes only with the complex type of the same precision: `cast` one side"
+)]
+pub trait Addend<Other>: Element {
+    /// The element type of the sum.
+    type Output: Element;
+}
+
+impl<T: Scalar + Promote<U>, U: Scalar> Addend<U> for T {
+    type Output = <T as Promote<U>>::Output;
+}
+
+impl<T: Scalar, const N: usize> Addend<Self> for [T; N] {
+    type Output = Self;
+}
