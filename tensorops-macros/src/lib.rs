@@ -3,6 +3,7 @@
 //! Notation goes through `parse` (tokens to `syntax`), `lower` (which checks the labels and leaves
 //! flat sums of products) and `expand` (which writes the Rust).
 
+mod derive;
 mod expand;
 mod lower;
 mod parse;
@@ -23,4 +24,18 @@ pub fn tensor(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn try_tensor(input: TokenStream) -> TokenStream {
     expand::invocation(input.into(), OnError::Return).into()
+}
+
+/// Makes a struct or enum of trees a `Tree`. A field marked `#[tree(skip)]` is cloned through.
+#[proc_macro_derive(Tree, attributes(tree))]
+pub fn derive_tree(input: TokenStream) -> TokenStream {
+    let code = syn::parse(input).and_then(derive::tree);
+    code.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes a `bytemuck::Pod` struct, whose fields hold one number type, an element of `Var`s.
+#[proc_macro_derive(Element)]
+pub fn derive_element(input: TokenStream) -> TokenStream {
+    let code = syn::parse(input).and_then(|input| derive::element(&input));
+    code.unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -1,0 +1,238 @@
+//! Checks derivatives against finite differences.
+
+use fastrand::Rng;
+use tensorops::Error;
+
+use super::{Outcome, alike, leaves_of, shapes};
+use crate::Tree;
+use crate::failure::refuse;
+use crate::gradients::or_zeros;
+use crate::graph::{Node, pull_back, push_forward};
+use crate::tree::{append, nodes_of, take_like, with_nodes};
+
+/// Checks the first and second derivatives of `f` at `inputs`, in both modes. [`GradCheck`] has the
+/// options.
+///
+/// ```
+/// use tensorops_ad::{ndarray::array, prelude::*};
+///
+/// let x = Var::new(array![0.3, 0.7]);
+/// gradcheck(|x| x.sin() * x, &x)?;
+/// assert!(gradcheck(|x| x.sin() * x.detach(), &x).is_err());
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Errors
+/// If `f` or a rule fails, or if a derivative is wrong. The text says which, and for which input.
+pub fn gradcheck<I: Tree + ?Sized, O: Outcome>(
+    f: impl Fn(&I::Owned) -> O,
+    inputs: &I,
+) -> Result<(), Error> {
+    GradCheck::new().run(f, inputs)
+}
+
+/// [`gradcheck`] with options.
+///
+/// For each input in turn, it compares the reverse derivative along a random direction with central
+/// differences, and the forward derivative with the reverse one. Each higher order does the same
+/// for the pullback, as a function of the inputs and of the cotangents.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct GradCheck {
+    order: usize,
+    forward: bool,
+    step: Option<f64>,
+    tolerance: Option<f64>,
+    seed: u64,
+}
+
+type Function<'a> = dyn Fn(&[Node]) -> Result<Vec<Node>, Error> + 'a;
+
+fn reals(node: &Node) -> Vec<f64> {
+    let mut flat = Vec::new();
+    append(&node.value, &mut flat);
+    flat
+}
+
+/// The real inner product of two lists, and the sum of the magnitudes of its terms.
+fn inner(a: &[Node], b: &[Node]) -> (f64, f64) {
+    let terms = a
+        .iter()
+        .flat_map(reals)
+        .zip(b.iter().flat_map(reals))
+        .map(|(x, y)| x * y);
+    terms.fold((0.0, 0.0), |(sum, size), term| {
+        (sum + term, size + term.abs())
+    })
+}
+
+/// Entries of either sign, with magnitudes from 0.5 to 1.
+fn random_like(node: &Node, rng: &mut Rng) -> Node {
+    let mut entry = |_| (0.5 + rng.f64() / 2.0) * if rng.bool() { 1.0 } else { -1.0 };
+    take_like(
+        &node.value,
+        &mut &Vec::from_iter(reals(node).into_iter().map(&mut entry))[..],
+    )
+    .into()
+}
+
+impl GradCheck {
+    /// Orders 1 and 2 in both modes, with a step and a tolerance that suit the precision.
+    pub fn new() -> Self {
+        Self {
+            order: 2,
+            forward: true,
+            step: None,
+            tolerance: None,
+            seed: 0,
+        }
+    }
+
+    /// Checks every order up to this one.
+    pub fn order(self, order: usize) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Checks first-order reverse mode alone, which is all that a rule on plain arrays has.
+    pub fn reverse_only(self) -> Self {
+        Self {
+            order: 1,
+            forward: false,
+            ..self
+        }
+    }
+
+    /// The step of the differences, relative to an input's mean magnitude. By default it is the
+    /// cube root of the precision's epsilon.
+    pub fn step(self, step: f64) -> Self {
+        Self {
+            step: Some(step),
+            ..self
+        }
+    }
+
+    /// The relative error allowed. By default it is 1e-6, or 1e-2 in single precision.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self {
+            tolerance: Some(tolerance),
+            ..self
+        }
+    }
+
+    /// Seeds the random directions.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Runs the check.
+    ///
+    /// # Errors
+    /// As [`gradcheck`].
+    pub fn run<I: Tree + ?Sized, O: Outcome>(
+        &self,
+        f: impl Fn(&I::Owned) -> O,
+        inputs: &I,
+    ) -> Result<(), Error> {
+        let f = |nodes: &[Node]| {
+            Ok(nodes_of(
+                &f(&with_nodes(inputs, nodes.iter().cloned())).into_result()?,
+            ))
+        };
+        let point = nodes_of(inputs);
+        if point.is_empty() || self.order == 0 {
+            refuse!(
+                Value,
+                "`gradcheck` has nothing to check: it needs a `Var` among the inputs and an order of 1 or more"
+            );
+        }
+        self.check(&f, &point, 1, &mut Rng::with_seed(self.seed))
+    }
+
+    fn check(
+        &self,
+        f: &Function<'_>,
+        point: &[Node],
+        order: usize,
+        rng: &mut Rng,
+    ) -> Result<(), Error> {
+        let x = leaves_of(point);
+        let y = f(&x)?;
+        if y.is_empty() {
+            refuse!(
+                Value,
+                "`gradcheck` has nothing to check: the function returns no `Var`"
+            );
+        }
+        let w: Vec<Node> = y.iter().map(|y| random_like(y, rng)).collect();
+        let gradients = or_zeros(pull_back(&y, w.iter().cloned().map(Some), &x, false)?, &x);
+        let epsilon = x
+            .iter()
+            .chain(&y)
+            .map(|node| node.kind().epsilon())
+            .fold(0.0, f64::max);
+        let tolerance = self
+            .tolerance
+            .unwrap_or(if epsilon > f64::EPSILON { 1e-2 } else { 1e-6 });
+        for input in 0..x.len() {
+            let v = [random_like(&x[input], rng)];
+            let (reverse, size) = inner(&gradients[input..=input], &v);
+            let entries = reals(&x[input]);
+            let scale = entries.iter().map(|entry| entry.abs()).sum::<f64>() / entries.len() as f64;
+            let h =
+                self.step.unwrap_or(epsilon.cbrt()) * if scale.is_normal() { scale } else { 1.0 };
+            let moved = |h: f64| {
+                let mut near = x.clone();
+                near[input] = Node::leaf((v[0].clone().scaled(h) + &x[input]).value);
+                let near = f(&near)?;
+                if !alike(&near, &y) {
+                    refuse!(
+                        Gradient,
+                        "the shapes {:?} of the result become {:?} nearby",
+                        shapes(&y),
+                        shapes(&near)
+                    );
+                }
+                Ok(inner(&near, &w))
+            };
+            let (above, below) = (moved(h)?, moved(-h)?);
+            // What rounding in the function's value, and in its terms if they cancel, does to a difference.
+            let noise = ROUNDINGS * epsilon * (above.1.max(below.1) / h);
+            let mut others = vec![("finite differences give", (above.0 - below.0) / (2.0 * h))];
+            if self.forward {
+                let tangents = or_zeros(push_forward(&x[input..=input], v.to_vec(), &y)?, &y);
+                others.push(("forward mode gives", inner(&tangents, &w).0));
+            }
+            for (method, other) in others {
+                let agrees = (reverse - other).abs() <= tolerance * size + noise;
+                if !agrees {
+                    refuse!(
+                        Gradient,
+                        "the derivative of order {order} by input {input}, of shape {:?}, is wrong: along a random \
+                         direction reverse mode gives {reverse:.9e}, but {method} {other:.9e}",
+                        x[input].shape()
+                    );
+                }
+            }
+        }
+        if order == self.order {
+            return Ok(());
+        }
+        let pullback = |nodes: &[Node]| {
+            let (x, w) = nodes.split_at(point.len());
+            Ok(or_zeros(
+                pull_back(&f(x)?, w.iter().cloned().map(Some), x, true)?,
+                x,
+            ))
+        };
+        self.check(&pullback, &[point, &w].concat(), order + 1, rng)
+    }
+}
+
+/// How many roundings of its value a function may pile up.
+const ROUNDINGS: f64 = 8.0;
+
+impl Default for GradCheck {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,120 @@
+//! Functions of functions: they run a closure on a tree and give the result a rule of their own.
+
+mod checkpoint;
+mod custom;
+mod fixed_point;
+mod gradcheck;
+mod transform;
+
+use tensorops::Error;
+
+pub use checkpoint::checkpoint;
+pub use custom::custom;
+pub use fixed_point::{Until, fixed_point};
+pub use gradcheck::{GradCheck, gradcheck};
+pub use transform::{Objective, hvp, jvp, pushforward, value_and_grad};
+
+use crate::Tree;
+use crate::failure::refuse;
+use crate::graph::{Edge, Node, Pull, Rule, Tape};
+use crate::value::Value;
+
+/// What a closure may return: a [`Tree`], or a `Result` of one if it uses `?`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a tree of `Var`s nor a `Result` of one"
+)]
+pub trait Outcome {
+    /// The tree.
+    type Tree: Tree<Owned = Self::Tree>;
+
+    #[doc(hidden)]
+    fn into_result(self) -> Result<Self::Tree, Error>;
+}
+
+impl<T: Tree<Owned = T>> Outcome for T {
+    type Tree = T;
+
+    fn into_result(self) -> Result<T, Error> {
+        Ok(self)
+    }
+}
+
+impl<T: Tree<Owned = T>> Outcome for Result<T, Error> {
+    type Tree = T;
+
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+fn values_of(nodes: &[Node]) -> Vec<Value> {
+    nodes.iter().map(|node| node.value.clone()).collect()
+}
+
+fn leaves_of(nodes: &[Node]) -> Vec<Node> {
+    nodes
+        .iter()
+        .map(|node| Node::leaf(node.value.clone()))
+        .collect()
+}
+
+/// A new leaf for each tracked node, and the constants as they are.
+fn cut_off(nodes: &[Node]) -> Vec<Node> {
+    Node::arguments(nodes.iter().map(Node::detached).collect(), |place| {
+        nodes[place].is_tracked()
+    })
+}
+
+/// The leaves behind `results` other than `arguments`: those that a closure captured.
+fn captured(results: &[Node], arguments: &[Node]) -> Vec<Edge> {
+    let own: rustc_hash::FxHashSet<usize> = arguments
+        .iter()
+        .flat_map(|node| &node.edge)
+        .map(Edge::address)
+        .collect();
+    Tape::to_leaves(results)
+        .targets()
+        .filter(|leaf| !own.contains(&leaf.address()))
+        .cloned()
+        .collect()
+}
+
+fn refuse_captures(function: &str, results: &[Node], arguments: &[Node]) -> Result<(), Error> {
+    if let Some(leaf) = captured(results, arguments).first() {
+        refuse!(
+            Gradient,
+            "the closure of `{function}` uses a tracked `Var` that is not among its arguments (it leads to a leaf of \
+             shape {:?}), whose gradient would be lost: pass it in, or `detach` it",
+            leaf.form().shape
+        );
+    }
+    Ok(())
+}
+
+/// Whether two lists have the same number types and shapes.
+fn alike(a: &[Node], b: &[Node]) -> bool {
+    let same = |(a, b): (&Node, &Node)| a.kind() == b.kind() && a.shape() == b.shape();
+    a.len() == b.len() && a.iter().zip(b).all(same)
+}
+
+fn shapes(nodes: &[Node]) -> Vec<&[usize]> {
+    nodes.iter().map(Node::shape).collect()
+}
+
+/// Hands each input's cotangent, if it has one, to the sweep.
+fn add_each(pull: &mut Pull<'_>, parts: impl IntoIterator<Item = Option<Node>>) {
+    for (input, part) in parts.into_iter().enumerate() {
+        if let Some(part) = part {
+            pull.add(input, part);
+        }
+    }
+}
+
+/// The rule of a result whose derivative is not known, with the reason.
+struct Refused(&'static str);
+
+impl Rule for Refused {
+    fn pull(&self, _: &mut Pull<'_>) -> Result<(), Error> {
+        refuse!(Gradient, "{}", self.0)
+    }
+}

@@ -1,0 +1,298 @@
+//! Add, trace and contract. With general labels, one rule serves them all and is made of them.
+
+use std::sync::Arc;
+
+use num_complex::Complex64;
+use smallvec::SmallVec;
+use tensorops::storage::Input;
+use tensorops::{Context, Error, Kernel};
+
+use crate::failure::OrPanic;
+use crate::graph::{Edge, Node, Pull, Push, Rule};
+use crate::value::{Axes, Form, Source, Value};
+
+const ONE: Complex64 = Complex64::ONE;
+const ZERO: Complex64 = Complex64::ZERO;
+/// The input number of the target's old value. The operands are 0 and 1.
+const OLD: usize = 2;
+
+/// A borrowed operand: a node, or a user's array.
+#[derive(Clone, Copy)]
+pub struct Read<'a> {
+    pub(crate) source: Source<'a>,
+    pub(crate) edge: Option<&'a Edge>,
+}
+
+impl Read<'_> {
+    /// A node that outlives the borrow: a user's array is copied.
+    pub(crate) fn to_node(self) -> Result<Node, Error> {
+        Ok(Node {
+            value: self.source.to_value()?,
+            edge: self.edge.cloned(),
+        })
+    }
+}
+
+/// An alpha or a beta.
+pub(crate) enum Scale {
+    Number(Complex64),
+    /// Of rank 0.
+    Tracked(Node),
+}
+
+type Operand<'a> = Input<'a, Read<'a>>;
+
+impl Node {
+    #[inline]
+    pub(crate) fn read(&self) -> Read<'_> {
+        Read {
+            source: Source::Value(&self.value),
+            edge: self.edge.as_ref(),
+        }
+    }
+
+    fn labelled<'a>(&'a self, labels: &'a [usize], conj: bool) -> Operand<'a> {
+        Input {
+            tensor: self.read(),
+            labels,
+            conj,
+        }
+    }
+
+    /// Becomes `beta * self + alpha * operands`, for one or two operands, in place where it can.
+    pub(crate) fn contract(
+        &mut self,
+        labels: &[usize],
+        [alpha, beta]: [Complex64; 2],
+        operands: &[Operand<'_>],
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let edge = |side: usize| operands.get(side)?.tensor.edge;
+        // An operand is read only for the other's gradient.
+        let keep = |side: usize| match operands.get(side).zip(edge(1 - side)) {
+            Some((operand, _)) => operand.tensor.source.to_value().map(Some),
+            None => Ok(None),
+        };
+        let kept = [keep(0)?, keep(1)?];
+        let source = |side: usize| {
+            let Input {
+                tensor,
+                labels,
+                conj,
+            } = operands[side.min(operands.len() - 1)];
+            Input {
+                tensor: tensor.source,
+                labels,
+                conj,
+            }
+        };
+        self.value.prepare_to_write(beta != ZERO)?;
+        self.value.contract(
+            labels,
+            [alpha, beta],
+            &[source(0), source(1)][..operands.len()],
+            context,
+        )?;
+        let inputs = [
+            edge(0).cloned(),
+            edge(1).cloned(),
+            self.edge.take().filter(|_| beta != ZERO),
+        ];
+        self.edge = Edge::record(&self.value, inputs, || {
+            let mut all = SmallVec::from_slice(labels);
+            operands
+                .iter()
+                .for_each(|operand| all.extend_from_slice(operand.labels));
+            Einstein {
+                labels: all,
+                ranks: [labels.len(), operands[0].labels.len()],
+                conj: [source(0).conj, source(1).conj],
+                kept,
+                alpha,
+                beta,
+                kernel: context.kernel(),
+            }
+        });
+        Ok(())
+    }
+
+    /// [`Self::contract`] with factors that may be tracked. Such a factor is one more operand, of
+    /// rank 0, so its gradient is an inner product, and is right at zero too.
+    pub(crate) fn contract_scaled(
+        &mut self,
+        labels: &[usize],
+        [alpha, beta]: [Scale; 2],
+        operands: &[Operand<'_>],
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let beta = match beta {
+            Scale::Number(beta) => beta,
+            Scale::Tracked(beta) => {
+                *self = beta.times(self.read(), false, context)?;
+                ONE
+            }
+        };
+        let alpha = match alpha {
+            Scale::Number(alpha) => return self.contract(labels, [alpha, beta], operands, context),
+            Scale::Tracked(alpha) => alpha,
+        };
+        let factor = alpha.labelled(&[], false);
+        let &[a, b] = operands else {
+            return self.contract(labels, [ONE, beta], &[operands[0], factor], context);
+        };
+        // Alpha scales the smallest tensor whose cotangent is computed anyway.
+        let len = |operand: &Operand<'_>| {
+            operand
+                .tensor
+                .source
+                .layout()
+                .shape
+                .iter()
+                .product::<usize>()
+        };
+        let tracked = [[a, b], [b, a]]
+            .into_iter()
+            .filter(|pair| pair[0].tensor.edge.is_some());
+        match tracked.min_by_key(|pair| len(&pair[0])) {
+            Some([small, other]) if len(&small) < self.value.form().len => {
+                let scaled = alpha.times(small.tensor, small.conj, context)?;
+                self.contract(
+                    labels,
+                    [ONE, beta],
+                    &[scaled.labelled(small.labels, false), other],
+                    context,
+                )
+            }
+            _ => {
+                let mut product =
+                    Self::from(Value::try_unwritten(self.value.form().packed(self.kind()))?);
+                product.contract(labels, [ONE, ZERO], operands, context)?;
+                let axes: &Axes = &(0..labels.len()).collect();
+                self.contract(
+                    axes,
+                    [ONE, beta],
+                    &[product.labelled(axes, false), factor],
+                    context,
+                )
+            }
+        }
+    }
+
+    /// This node of rank 0, times a tensor.
+    fn times(&self, tensor: Read<'_>, conj: bool, context: &mut Context) -> Result<Self, Error> {
+        let kind = self.kind().join(tensor.source.kind());
+        let form = match tensor.source {
+            Source::Value(value) => value.form().packed(kind),
+            array => Form::row_major(kind, array.layout().shape),
+        };
+        let labels: &Axes = &(0..form.rank()).collect();
+        let mut product = Self::from(Value::try_unwritten(form)?);
+        let operands = [
+            Input {
+                tensor,
+                labels,
+                conj,
+            },
+            self.labelled(&[], false),
+        ];
+        product.contract(labels, [ONE, ZERO], &operands, context)?;
+        Ok(product)
+    }
+}
+
+struct Einstein {
+    /// Those of the output, then of each operand.
+    labels: SmallVec<[usize; 14]>,
+    /// Of the output and the first operand.
+    ranks: [usize; 2],
+    conj: [bool; 2],
+    kept: [Option<Value>; 2],
+    alpha: Complex64,
+    beta: Complex64,
+    kernel: Kernel,
+}
+
+impl Einstein {
+    fn labels(&self) -> (&[usize], [&[usize]; 2]) {
+        let (output, operands) = self.labels.split_at(self.ranks[0]);
+        (output, operands.split_at(self.ranks[1]).into())
+    }
+
+    /// Adds `alpha * first * second` to a sum, which starts in `form`.
+    fn add(
+        &self,
+        (sum, form): (&mut Option<Node>, &Arc<Form>),
+        labels: &[usize],
+        alpha: Complex64,
+        (first, second): (Operand<'_>, Option<Operand<'_>>),
+    ) -> Result<(), Error> {
+        let (target, beta) = match sum {
+            Some(sum) => (sum, ONE),
+            None => (
+                sum.insert(Value::try_unwritten(Arc::clone(form))?.into()),
+                ZERO,
+            ),
+        };
+        let operands = &[first, second.unwrap_or(first)][..1 + usize::from(second.is_some())];
+        target.contract(
+            labels,
+            [alpha, beta],
+            operands,
+            &mut Context::pooled().with_kernel(self.kernel),
+        )
+    }
+}
+
+impl Rule for Einstein {
+    fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
+        let (g, (output, labels)) = (pull.cotangent(), self.labels());
+        for (side, other) in [(0, 1), (1, 0)] {
+            if !pull.wants(side) {
+                continue;
+            }
+            // dA = conj(alpha) G conj(B), and the conjugate of that if A entered conjugated.
+            let conj = self.conj[side];
+            let alpha = if conj { self.alpha } else { self.alpha.conj() };
+            let b = self.kept[other].as_ref().map(|b| pull.input(other, b));
+            let b = b
+                .as_ref()
+                .map(|b| b.labelled(labels[other], self.conj[other] == conj));
+            let operands = (g.labelled(output, conj), b);
+            let (sum, form) = pull.sum(side);
+            if form.kind == g.kind() {
+                self.add((sum, form), labels[side], alpha, operands)?;
+            } else {
+                let mut complex = None;
+                self.add(
+                    (&mut complex, &form.packed(g.kind())),
+                    labels[side],
+                    alpha,
+                    operands,
+                )?;
+                pull.add(side, complex.expect("it was just written"));
+            }
+        }
+        if pull.wants(OLD) {
+            pull.add(OLD, g.scaled(self.beta.conj()));
+        }
+        Ok(())
+    }
+
+    fn push(&self, push: &mut Push<'_>) -> Option<Node> {
+        let (output, labels) = self.labels();
+        let mut sum = push.tangent(OLD).map(|old| old.scaled(self.beta));
+        for (side, other) in [(0, 1), (1, 0)] {
+            let Some(tangent) = push.tangent(side) else {
+                continue;
+            };
+            let b = self.kept[other].clone().map(Node::from);
+            let b = b
+                .as_ref()
+                .map(|b| b.labelled(labels[other], self.conj[other]));
+            let operands = (tangent.labelled(labels[side], self.conj[side]), b);
+            self.add((&mut sum, push.form), output, self.alpha, operands)
+                .or_panic();
+        }
+        sum
+    }
+}

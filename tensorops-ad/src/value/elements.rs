@@ -1,0 +1,94 @@
+//! The memory that values share.
+
+use std::any::Any;
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::{Complex32, Complex64};
+use tensorops::internal::Buffer;
+use tensorops::storage::Lifetime;
+use tensorops::{Error, Scalar};
+
+use super::kind::{Float, Kind, dispatch, renamed};
+
+const INLINE_WORDS: usize = 16;
+
+/// Numbers of one precision, which a value may read as real or as complex.
+pub enum Elements {
+    /// A few numbers need no allocation of their own.
+    Inline([f64; INLINE_WORDS]),
+    F32(Buffer<f32>),
+    F64(Buffer<f64>),
+    C32(Buffer<Complex32>),
+    C64(Buffer<Complex64>),
+}
+
+macro_rules! with_numbers {
+    ($elements:expr, $numbers:ident => $body:expr) => {
+        match $elements {
+            Elements::Inline($numbers) => $body,
+            Elements::F32($numbers) => $body,
+            Elements::F64($numbers) => $body,
+            Elements::C32($numbers) => $body,
+            Elements::C64($numbers) => $body,
+        }
+    };
+}
+
+impl Elements {
+    /// Room for `len` numbers of arbitrary value. The pool gets it back only when no value is left
+    /// on it, so nothing that a backward pass reads is ever recycled.
+    #[inline]
+    pub fn new(kind: Kind, len: usize) -> Result<Self, Error> {
+        if len.saturating_mul(kind.size()) <= size_of::<[f64; INLINE_WORDS]>() {
+            return Ok(Self::Inline([0.0; INLINE_WORDS]));
+        }
+        dispatch!(kind, F => Buffer::for_shape(&[len], Lifetime::Temporary).map(F::hold_all))
+    }
+
+    pub fn of<T: Scalar>(buffer: Buffer<T>) -> Self {
+        dispatch!(Kind::of::<T>(), F => F::hold_all(renamed(buffer)))
+    }
+
+    /// Takes the numbers out, if they were allocated as `T`s.
+    pub fn take_vec<T: Scalar>(&mut self) -> Option<Vec<T>> {
+        let own: &mut dyn Any = with_numbers!(self, numbers => numbers);
+        let buffer: &mut Buffer<T> = own.downcast_mut()?;
+        Some(std::mem::replace(buffer, Vec::new().into()).into_vec())
+    }
+
+    #[inline]
+    pub fn floats<F: Float>(&self) -> &[F] {
+        let bytes: &[u8] = with_numbers!(self, numbers => cast_slice(&numbers[..]));
+        cast_slice(&bytes[..bytes.len() - bytes.len() % size_of::<F>()])
+    }
+
+    #[inline]
+    pub fn floats_mut<F: Float>(&mut self) -> &mut [F] {
+        let bytes: &mut [u8] = with_numbers!(self, numbers => cast_slice_mut(&mut numbers[..]));
+        let whole = bytes.len() - bytes.len() % size_of::<F>();
+        cast_slice_mut(&mut bytes[..whole])
+    }
+
+    #[inline]
+    pub fn numbers<T: Scalar>(&self) -> &[T] {
+        type Reader<N> = fn(&Elements) -> &[N];
+        dispatch!(Kind::of::<T>(), F => renamed::<Reader<F>, Reader<T>>(Self::floats)(self))
+    }
+
+    #[inline]
+    pub fn numbers_mut<T: Scalar>(&mut self) -> &mut [T] {
+        type Writer<N> = fn(&mut Elements) -> &mut [N];
+        dispatch!(Kind::of::<T>(), F => renamed::<Writer<F>, Writer<T>>(Self::floats_mut)(self))
+    }
+}
+
+/// A run of `len` zeros that lives for ever. Only a group wider than any before allocates.
+pub fn zero_numbers<T: Scalar>(len: usize) -> &'static [T] {
+    static LONGEST: Mutex<&Elements> = Mutex::new(&Elements::Inline([0.0; INLINE_WORDS]));
+    let mut longest = LONGEST.lock().unwrap_or_else(PoisonError::into_inner);
+    if longest.numbers::<T>().len() < len {
+        *longest = Box::leak(Box::new(Elements::C64(vec![Complex64::ZERO; len].into())));
+    }
+    &longest.numbers()[..len]
+}

@@ -1,0 +1,298 @@
+//! Reading and writing parts of a `Var`, and joining several.
+
+use std::borrow::Borrow;
+
+use ndarray::{
+    ArrayBase, ArrayRef, Axis, Data, Dimension, IntoDimension, Ix0, Ix1, RemoveAxis, SliceArg, arr0,
+};
+use tensorops::storage::Element;
+use tensorops::{Error, Holds};
+
+use super::Var;
+use crate::failure::OrPanic;
+use crate::graph::Node;
+use crate::rules::Mode;
+use crate::value::{Axes, Points, Value, Window};
+
+/// An axis: ndarray's `Axis(n)`, or just `n`.
+pub trait IntoAxis {
+    /// Its number.
+    fn into_axis(self) -> usize;
+}
+
+impl IntoAxis for Axis {
+    fn into_axis(self) -> usize {
+        self.0
+    }
+}
+
+impl IntoAxis for usize {
+    fn into_axis(self) -> usize {
+        self
+    }
+}
+
+/// What can be written into a `Var` of `T`: a `Var`, an array or an element, which `T` can hold.
+///
+/// `Form` only keeps the implementations apart, and is always inferred.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be written into a `Var` of `{T}`")]
+pub trait IntoVar<T, Form> {
+    #[doc(hidden)]
+    fn into_node(self) -> Node;
+}
+
+impl<T: Holds<U>, U, E> IntoVar<T, Var<U, E>> for Var<U, E> {
+    fn into_node(self) -> Node {
+        self.node
+    }
+}
+
+impl<T: Holds<U>, U, E> IntoVar<T, Var<U, E>> for &Var<U, E> {
+    fn into_node(self) -> Node {
+        self.node.clone()
+    }
+}
+
+impl<T: Holds<U>, U: Element, S: Data<Elem = U>, E: Dimension> IntoVar<T, Var<U, E>>
+    for &ArrayBase<S, E, U>
+{
+    fn into_node(self) -> Node {
+        Value::from_array(self.to_owned()).into()
+    }
+}
+
+impl<T: Holds<U>, U: Element> IntoVar<T, ()> for U {
+    fn into_node(self) -> Node {
+        Value::from_array(arr0(self)).into()
+    }
+}
+
+#[track_caller]
+fn check_index(index: &[usize], shape: &[usize]) {
+    let inside = index.len() == shape.len()
+        && index
+            .iter()
+            .zip(shape)
+            .all(|(place, extent)| place < extent);
+    assert!(
+        inside,
+        "index {index:?} is out of range for shape {shape:?}"
+    );
+}
+
+#[track_caller]
+fn check_place(place: usize, axis: usize, shape: &[usize]) {
+    assert!(
+        place < shape[axis],
+        "index {place} is out of range for axis {axis} of shape {shape:?}"
+    );
+}
+
+#[track_caller]
+fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
+    let axis = axis.into_axis();
+    assert!(
+        axis < rank,
+        "there is no axis {axis} in a `Var` of rank {rank}"
+    );
+    axis
+}
+
+/// Every method here panics if an axis or index is out of range, or if shapes do not fit.
+impl<T: Element, D: Dimension> Var<T, D> {
+    #[track_caller]
+    pub(super) fn axis(&self, axis: impl IntoAxis) -> usize {
+        check_axis(axis, self.ndim())
+    }
+
+    /// One element. Its gradient costs one element too.
+    #[track_caller]
+    pub fn get(&self, index: impl IntoDimension) -> Var<T, Ix0> {
+        let index = index.into_dimension();
+        check_index(index.slice(), self.shape());
+        // A view would share the numbers, and the next `set` would have to copy them all.
+        Var::from_node(
+            self.node
+                .index(0, index.slice())
+                .stored(|element| element.copied()),
+        )
+    }
+
+    /// Replaces one element.
+    #[track_caller]
+    pub fn set<Form>(&mut self, index: impl IntoDimension, element: impl IntoVar<T, Form>) {
+        let index = index.into_dimension();
+        check_index(index.slice(), self.shape());
+        self.replace(element.into_node(), |whole| {
+            Ok(whole.indexed(0, index.slice()))
+        })
+        .or_panic();
+    }
+
+    #[track_caller]
+    fn check_cuts(&self, cuts: &impl SliceArg<D>) {
+        let (count, shape) = (cuts.in_ndim(), self.shape());
+        assert!(
+            count == shape.len(),
+            "a slice of {count} axes does not fit shape {shape:?}"
+        );
+    }
+
+    /// A view of the part that ndarray's `s![..]` names.
+    #[track_caller]
+    pub fn slice<I: SliceArg<D>>(&self, cuts: I) -> Var<T, I::OutDim> {
+        self.check_cuts(&cuts);
+        Var::from_node(
+            self.node
+                .try_view(|window| window.sliced(cuts.as_ref()))
+                .or_panic(),
+        )
+    }
+
+    /// Replaces the part that `s![..]` names with `source`, which broadcasts to it.
+    #[track_caller]
+    pub fn assign_slice<Form>(&mut self, cuts: impl SliceArg<D>, source: impl IntoVar<T, Form>) {
+        self.check_cuts(&cuts);
+        self.replace(source.into_node(), |whole| whole.sliced(cuts.as_ref()))
+            .or_panic();
+    }
+
+    fn replace(
+        &mut self,
+        source: Node,
+        part: impl Fn(&Window) -> Result<Window, Error>,
+    ) -> Result<(), Error> {
+        let base = self.node.value.form().packed(self.node.kind());
+        let window = part(&base.clone().into())?;
+        let source = source.broadcast(&window.form.shape)?;
+        self.node_mut().write(&base, window, &source, Mode::Replace);
+        Ok(())
+    }
+
+    /// A view with one axis fixed at `index`.
+    #[track_caller]
+    pub fn index_axis(&self, axis: impl IntoAxis, index: usize) -> Var<T, D::Smaller>
+    where
+        D: RemoveAxis,
+    {
+        let axis = self.axis(axis);
+        check_place(index, axis, self.shape());
+        Var::from_node(self.node.index(axis, &[index]))
+    }
+
+    /// The views at each index of an axis: rows for axis 0, columns for axis 1. They share one
+    /// gradient buffer, and those that are skipped are never built.
+    #[track_caller]
+    pub fn axis_iter<A: IntoAxis>(
+        &self,
+        axis: A,
+    ) -> impl ExactSizeIterator<Item = Var<T, D::Smaller>> + DoubleEndedIterator + use<T, D, A>
+    where
+        D: RemoveAxis,
+    {
+        let (axis, node) = (self.axis(axis), self.node.clone());
+        (0..self.shape()[axis]).map(move |index| Var::from_node(node.index(axis, &[index])))
+    }
+
+    /// The listed places of an axis, in that order. The gradients of a repeated one add up.
+    #[must_use]
+    #[track_caller]
+    pub fn select(&self, axis: impl IntoAxis, indices: &[usize]) -> Self {
+        let axis = self.axis(axis);
+        for &place in indices {
+            check_place(place, axis, self.shape());
+        }
+        let points = Points {
+            axes: axis..axis + 1,
+            count: indices.len(),
+            indices: indices.to_vec(),
+        };
+        Self::from_node(self.node.take(points))
+    }
+
+    /// The elements at a list of points. The gradients of a repeated one add up.
+    #[track_caller]
+    pub fn gather(&self, points: &[impl IntoDimension + Clone]) -> Var<T, Ix1> {
+        self.at_points(points.iter().cloned())
+    }
+
+    /// The elements where `keep` is true, in row-major order.
+    #[track_caller]
+    pub fn mask(&self, keep: &ArrayRef<bool, impl Dimension>) -> Var<T, Ix1> {
+        let (own, given) = (self.shape(), keep.shape());
+        assert!(
+            own == given,
+            "a mask of shape {given:?} does not fit shape {own:?}"
+        );
+        self.at_points(
+            keep.indexed_iter()
+                .filter(|point| *point.1)
+                .map(|point| point.0),
+        )
+    }
+
+    #[track_caller]
+    fn at_points(&self, list: impl Iterator<Item = impl IntoDimension>) -> Var<T, Ix1> {
+        let mut points = Points {
+            axes: 0..self.ndim(),
+            count: 0,
+            indices: Vec::new(),
+        };
+        for point in list.map(IntoDimension::into_dimension) {
+            check_index(point.slice(), self.shape());
+            points.indices.extend_from_slice(point.slice());
+            points.count += 1;
+        }
+        Var::from_node(self.node.take(points))
+    }
+
+    /// Joins parts of one shape along a new axis.
+    #[track_caller]
+    pub fn stack(axis: impl IntoAxis, parts: &[impl Borrow<Self>]) -> Var<T, D::Larger> {
+        let (nodes, mut shape) = Self::parts(parts, None);
+        let axis = check_axis(axis, parts[0].borrow().ndim() + 1);
+        shape.insert(axis, nodes.len());
+        Var::from_node(Node::joined(nodes[0].kind(), &shape, &nodes, |whole, n| {
+            whole.indexed(axis, &[n])
+        }))
+    }
+
+    /// Joins parts end to end along an axis. Their other extents are equal.
+    #[track_caller]
+    pub fn concatenate(axis: impl IntoAxis, parts: &[impl Borrow<Self>]) -> Self {
+        let axis = axis.into_axis();
+        let (nodes, mut shape) = Self::parts(parts, Some(axis));
+        parts[0].borrow().axis(axis);
+        let mut starts = vec![0];
+        nodes
+            .iter()
+            .for_each(|part| starts.push(starts[starts.len() - 1] + part.shape()[axis]));
+        shape[axis] = starts[nodes.len()];
+        let place =
+            |whole: &Window, n: usize| whole.narrowed(axis, starts[n], starts[n + 1] - starts[n]);
+        Self::from_node(Node::joined(nodes[0].kind(), &shape, &nodes, place))
+    }
+
+    /// The parts' nodes and the first one's shape, which all have but along the axis `free`.
+    #[track_caller]
+    fn parts<'a>(parts: &'a [impl Borrow<Self>], free: Option<usize>) -> (Vec<&'a Node>, Axes)
+    where
+        D: 'a,
+    {
+        assert!(!parts.is_empty(), "there are no parts to join");
+        let first = parts[0].borrow();
+        for (number, part) in parts.iter().enumerate() {
+            let (wanted, given) = (first.shape(), part.borrow().shape());
+            let agrees = |axis| wanted[axis] == given[axis] || free == Some(axis);
+            let fits = wanted.len() == given.len() && (0..wanted.len()).all(agrees);
+            assert!(
+                fits,
+                "part {number} has shape {given:?}, which does not fit {wanted:?} of part 0"
+            );
+        }
+        (
+            parts.iter().map(|part| &part.borrow().node).collect(),
+            first.node.shape().into(),
+        )
+    }
+}

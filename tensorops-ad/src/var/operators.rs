@@ -1,0 +1,137 @@
+//! `+`, `-`, `*` and `/` on `Var`s and numbers, with NumPy's broadcasting.
+
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use ndarray::{DimMax, Dimension, Ix0};
+use num_complex::{Complex32, Complex64};
+use tensorops::storage::{Addend, Element};
+use tensorops::{Holds, Promote, Scalar};
+
+use super::Var;
+use crate::failure::OrPanic;
+use crate::graph::Node;
+use crate::rules::Operator;
+use crate::value::{Kind, Value, joint_shape, widen};
+
+#[inline]
+pub(super) fn constant<S: Scalar>(number: S) -> Node {
+    Value::uniform(Kind::of::<S>(), &[], widen(number)).into()
+}
+
+#[inline]
+#[track_caller]
+fn combine<T: Element, D: Dimension, U: Element, E: Dimension>(
+    a: Var<T, D>,
+    operator: Operator,
+    b: &Var<U, E>,
+) -> Node {
+    if b.ndim() > 0 && !a.shape().iter().eq(b.shape()) {
+        joint_shape(a.shape(), b.shape()).or_panic();
+    }
+    a.node.combine(operator, &b.node)
+}
+
+/// `target = target op other`, which keeps the target's shape.
+#[track_caller]
+fn update(target: &mut Node, operator: Operator, other: &Node) {
+    let (own, given) = (target.shape(), other.shape());
+    let fits = joint_shape(own, given).is_ok_and(|joint| joint[..] == *own);
+    assert!(fits, "shape {given:?} does not broadcast to {own:?}");
+    *target = std::mem::replace(target, other.detached()).combine(operator, other);
+}
+
+macro_rules! operator {
+    ($Trait:ident $method:ident, $Assign:ident $assign:ident, $Element:ident, $Mix:ident) => {
+        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, Var<U, E>, |a| a);
+        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, &Var<U, E>, |a| a);
+        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, Var<U, E>, |a| a.clone());
+        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, &Var<U, E>, |a| a.clone());
+        operator!(@number_right $Trait $method, Var<T, D>, |a| a.node);
+        operator!(@number_right $Trait $method, &Var<T, D>, |a| a.node.clone());
+        operator!(@number_left $Trait $method, f32, f64, Complex32, Complex64);
+        operator!(@assign $Trait $Assign $assign $Element, Var<U, E>);
+        operator!(@assign $Trait $Assign $assign $Element, &Var<U, E>);
+
+        impl<T: Scalar + Holds<S>, D: Dimension, S: Scalar> $Assign<S> for Var<T, D> {
+            fn $assign(&mut self, number: S) {
+                update(self.node_mut(), Operator::$Trait, &constant(number));
+            }
+        }
+    };
+    (@vars $Trait:ident $method:ident $Element:ident $Mix:ident, $Left:ty, $Right:ty, |$a:ident| $owned:expr) => {
+        impl<T: $Element + $Mix<U>, D: Dimension + DimMax<E>, U: $Element, E: Dimension> $Trait<$Right> for $Left {
+            type Output = Var<<T as $Mix<U>>::Output, <D as DimMax<E>>::Output>;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: $Right) -> Self::Output {
+                let $a = self;
+                Var::from_node(combine($owned, Operator::$Trait, &other))
+            }
+        }
+    };
+    (@number_right $Trait:ident $method:ident, $Left:ty, |$a:ident| $node:expr) => {
+        impl<T: Scalar + Promote<S>, D: Dimension, S: Scalar> $Trait<S> for $Left {
+            type Output = Var<<T as Promote<S>>::Output, D>;
+
+            fn $method(self, number: S) -> Self::Output {
+                let $a = self;
+                Var::from_node($node.combine(Operator::$Trait, &constant(number)))
+            }
+        }
+    };
+    (@number_left $Trait:ident $method:ident, $($Number:ty),*) => {$(
+        operator!(@one_number_left $Trait $method, $Number, Var<T, D>);
+        operator!(@one_number_left $Trait $method, $Number, &Var<T, D>);
+    )*};
+    (@one_number_left $Trait:ident $method:ident, $Number:ty, $Right:ty) => {
+        impl<T: Scalar + Promote<$Number>, D: Dimension> $Trait<$Right> for $Number {
+            type Output = Var<<T as Promote<$Number>>::Output, D>;
+
+            fn $method(self, other: $Right) -> Self::Output {
+                Var::from_node(constant(self).combine(Operator::$Trait, &other.node))
+            }
+        }
+    };
+    (@assign $Trait:ident $Assign:ident $assign:ident $Element:ident, $Right:ty) => {
+        impl<T: $Element + Holds<U>, D: Dimension, U: $Element, E: Dimension> $Assign<$Right> for Var<T, D> {
+            #[track_caller]
+            fn $assign(&mut self, other: $Right) {
+                update(self.node_mut(), Operator::$Trait, &other.node);
+            }
+        }
+    };
+}
+operator!(Add add, AddAssign add_assign, Element, Addend);
+operator!(Sub sub, SubAssign sub_assign, Element, Addend);
+operator!(Mul mul, MulAssign mul_assign, Scalar, Promote);
+operator!(Div div, DivAssign div_assign, Scalar, Promote);
+
+impl<T: Element, D: Dimension> Neg for Var<T, D> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::from_node(-self.node)
+    }
+}
+
+impl<T: Element, D: Dimension> Neg for &Var<T, D> {
+    type Output = Var<T, D>;
+
+    fn neg(self) -> Var<T, D> {
+        -self.clone()
+    }
+}
+
+/// Folds an iterator of scalars, owned or borrowed. An empty one gives a constant.
+macro_rules! fold {
+    ($($Trait:ident $method:ident $operator:ident $empty:ident),*) => {$(
+        impl<T: Scalar, V: std::borrow::Borrow<Self>> std::iter::$Trait<V> for Var<T, Ix0> {
+            fn $method<I: Iterator<Item = V>>(scalars: I) -> Self {
+                let step = |total: Node, next: V| total.combine(Operator::$operator, &next.borrow().node);
+                Self::from_node(scalars.fold(constant(T::$empty()), step))
+            }
+        }
+    )*};
+}
+fold!(Sum sum Add zero, Product product Mul one);
