@@ -14,7 +14,7 @@ from options import parse_options, select_heats
 from plot import plot
 from report import line, on_threads, summary
 from results import Result, read_results, write_results
-from workers import MODE_PEERS, OURS, PEERS, VALUE, Setting, Worker, build_ours, cargo_build
+from workers import OURS, VALUE, Setting, Worker, able_peers, build_ours, cargo_build
 
 from cases import Heat
 
@@ -30,7 +30,7 @@ class Race:
         self.failures = 0
 
     def peers(self, heat: Heat) -> list[str]:
-        able = () if self.options.reuse else MODE_PEERS.get(heat.mode, PEERS)
+        able = [] if self.options.reuse else able_peers(heat)
         return [peer for peer in able if peer in self.options.peers]
 
     def build(self, heats: Sequence[Heat]) -> None:

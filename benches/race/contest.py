@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from time import monotonic
 
 from workers import OURS, PEERS, VALUE, Unable, Worker
 
 from cases import Case, Heat
 
+ROUNDS = 3
 BATCH_SECONDS = 0.002
+MOST_BATCHES = 5
 # A call that takes longer than this gets one round fewer.
 SLOW_SECONDS = 0.1
-# A peer sits a round out if it is this many times slower than the fastest peer.
-FAR_BEHIND = (4.0, 2.0, 1.4)
-ROUNDS = len(FAR_BEHIND)
+# A peer sits the second or third round out if it is this many times slower than the fastest peer.
+FAR_BEHIND = (2.0, 1.4)
 # Errors are relative to the largest part in the sample.
 SINGLE_TOLERANCE = 1e-3
 DOUBLE_TOLERANCE = 1e-10
@@ -34,10 +36,16 @@ def load(worker: Worker, mode: str, variants: Sequence[Case]) -> float:
     return worker.ask("time", 1, 1)[0]
 
 
-def best_time(worker: Worker, estimate: float, seconds: float) -> float:
-    """The best of the batches that fit in `seconds`, with one call at least."""
-    calls = math.ceil(BATCH_SECONDS / max(estimate, 1e-8))
-    return worker.ask("time", calls, max(1, round(seconds / max(estimate, BATCH_SECONDS))))[0]
+def best_time(worker: Worker, best: float, seconds: float) -> float:
+    """Improves on a time with the batches that fit in `seconds`, and with one call at least."""
+    end = monotonic() + seconds
+    while True:
+        # The batches lengthen as the estimate falls: a first call may be far off.
+        calls = math.ceil(BATCH_SECONDS / max(best, 1e-8))
+        batches = min(max(1, int(seconds / (calls * best))), MOST_BATCHES)
+        best = min(best, *worker.ask("time", calls, batches))
+        if monotonic() + best >= end:
+            return best
 
 
 def disagreement(case: Case, found: Sequence[float], expected: Sequence[float]) -> str | None:
@@ -73,13 +81,12 @@ def race(heat: Heat, sides: Sequence[Worker], reference: Worker | None, seconds:
 
     for round_number in range(ROUNDS):
         running = [worker for worker in sides if worker.side not in outcome.failures]
-        for worker in sorted(running, key=times.__getitem__):
+        for worker in running:
             lead = min((times[w] for w in running if w.side in PEERS), default=math.inf)
             if not deserves_round(worker.side, round_number, times[worker], lead):
                 continue
             try:
-                time = best_time(worker, times[worker], seconds / ROUNDS)
-                times[worker] = min(times[worker], time)
+                times[worker] = best_time(worker, times[worker], seconds / ROUNDS)
             except Unable as reason:
                 outcome.failures[worker.side] = str(reason)
 
@@ -94,7 +101,5 @@ def deserves_round(side: str, round_number: int, time: float, lead: float) -> bo
     """Whether a side runs again, given its best time so far and the fastest peer's."""
     if time > SLOW_SECONDS and round_number == ROUNDS - 1:
         return False
-    # On a quick case, a first call shows little but lazy imports and page faults.
-    if side not in PEERS or (round_number == 0 and lead < SLOW_SECONDS / 4):
-        return True
-    return time < FAR_BEHIND[round_number] * lead
+    # Everyone runs the first round, since a first call may have had page faults or imports in it.
+    return side not in PEERS or round_number == 0 or time < FAR_BEHIND[round_number - 1] * lead

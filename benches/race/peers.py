@@ -173,6 +173,7 @@ def jax_call(mode: str, case: Case) -> Call:
 
     jax.config.update("jax_enable_x64", True)
     xs, y = [jax.numpy.array(x) for x in operands(mode, case)], jax.numpy.array(target(case))
+    jax.block_until_ready((xs, y))
     of_views = expression(mode, chain(case, jax.numpy.einsum))
 
     def value(*parents: Tensor) -> Tensor:

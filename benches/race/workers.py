@@ -66,8 +66,19 @@ class Setting:
 
     @staticmethod
     def of(heat: Heat, threads: int) -> "Setting":
-        is_huge_permute = len(heat.case.inputs) == 1 and heat.case.bytes_moved >= HUGE_BYTES
-        return Setting(threads, heat.mode == "avx2", is_huge_permute and heat.mode == "assign")
+        return Setting(
+            threads, heat.mode == "avx2", is_huge_permute(heat) and heat.mode == "assign"
+        )
+
+
+def is_huge_permute(heat: Heat) -> bool:
+    return len(heat.case.inputs) == 1 and heat.case.bytes_moved >= HUGE_BYTES
+
+
+def able_peers(heat: Heat) -> list[str]:
+    """cpueinsum is far behind on huge permutes, and slow to plan one."""
+    able = MODE_PEERS.get(heat.mode, PEERS)
+    return [peer for peer in able if not (peer == "cpueinsum" and is_huge_permute(heat))]
 
 
 class Unable(Exception):
