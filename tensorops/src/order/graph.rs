@@ -8,6 +8,20 @@ use super::subsets::Bond;
 /// The labels of one tensor: ascending, each once.
 pub(crate) type Legs = SmallVec<[u32; 8]>;
 
+/// Every label of two ascending lists, ascending, with whether both hold it.
+#[inline(always)]
+pub(super) fn union<'a>(mut a: &'a [u32], mut b: &'a [u32]) -> impl Iterator<Item = (u32, bool)> {
+        std::iter::from_fn(move || {
+            let x = a.first().copied().unwrap_or(u32::MAX);
+            let y = b.first().copied().unwrap_or(u32::MAX);
+            if x.min(y) == u32::MAX {
+                return None;
+            }
+            (a, b) = (&a[usize::from(x <= y)..], &b[usize::from(y <= x)..]);
+            Some((x.min(y), x == y))
+        })
+    }
+
 /// Tensors joined by labels. A tensor's legs are the labels that it shares with another live
 /// tensor or with the output; the others are summed before it meets anything.
 #[derive(Clone, Debug)]
@@ -85,16 +99,7 @@ impl Graph {
 
     /// Every label of two tensors, ascending, with whether both hold it.
     pub fn union(&self, [a, b]: Pair) -> impl Iterator<Item = (u32, bool)> {
-        let (mut a, mut b) = (&self.legs[a][..], &self.legs[b][..]);
-        std::iter::from_fn(move || {
-            let x = a.first().copied().unwrap_or(u32::MAX);
-            let y = b.first().copied().unwrap_or(u32::MAX);
-            if x.min(y) == u32::MAX {
-                return None;
-            }
-            (a, b) = (&a[usize::from(x <= y)..], &b[usize::from(y <= x)..]);
-            Some((x.min(y), x == y))
-        })
+        union(&self.legs[a], &self.legs[b])
     }
 
     /// The multiplications of one step.
@@ -105,6 +110,19 @@ impl Graph {
     /// The multiplications of the steps so far.
     pub fn cost(&self) -> f64 {
         self.pairs.iter().map(|&pair| self.step_cost(pair)).sum()
+    }
+
+    /// The size of every result but the last.
+    pub fn intermediates(&self) -> impl Iterator<Item = f64> {
+        (self.inputs()..self.legs.len() - 1).map(|tensor| self.size(tensor))
+    }
+
+    pub fn largest(&self) -> f64 {
+        self.intermediates().fold(1.0, f64::max)
+    }
+
+    pub fn written(&self) -> f64 {
+        self.intermediates().sum()
     }
 
     /// The legs that contracting two live tensors would leave.

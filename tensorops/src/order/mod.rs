@@ -1,15 +1,26 @@
 //! From labels and extents to a pairwise order. Nothing here sees an array.
 
+mod anneal;
+mod budget;
 mod exact;
 mod graph;
 mod greedy;
+mod legs;
+mod moves;
+mod resolve;
+mod search;
 mod subsets;
+mod tree;
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
+pub use budget::SearchProgress;
+pub(crate) use budget::{Budget, Report};
 pub(crate) use graph::Graph;
+pub use search::Objective;
+pub(crate) use search::Searcher;
 use subsets::{Bond, TIE_BREAK};
 
 /// Two tensors to contract. Inputs are numbered from 0, and result `k` has number `inputs + k`.
@@ -95,14 +106,9 @@ fn proportionate(graph: &Graph) -> Vec<Pair> {
     if tensors <= subsets::MOST_TENSORS {
         return subsets::cheapest(tensors, graph.bonds(), |size| TIE_BREAK * size).0;
     }
-    let mut best = graph.clone();
-    greedy::finish(&mut best, 1.0);
-    let mut steps = 0;
-    let proceed = |more| {
-        steps += more;
-        steps < 4_000_000 && tensors <= 24
-    };
-    exact::cheapest(graph, best.cost(), proceed).unwrap_or(best.pairs)
+    let mut searcher = Searcher::new(graph, Objective::default(), Budget::default(), 0);
+    searcher.improve(1.0);
+    searcher.into_pairs()
 }
 
 #[cfg(test)]
