@@ -28,7 +28,7 @@ impl Context {
     pub fn new() -> Self {
         Self {
             kernel: Kernel::Auto,
-            workspace: Workspace::Own(None),
+            workspace: Workspace::Own(None, usize::MAX),
         }
     }
 
@@ -46,6 +46,12 @@ impl Context {
     #[must_use]
     pub fn with_kernel(self, kernel: Kernel) -> Self {
         Self { kernel, ..self }
+    }
+
+    /// An empty workspace of its own, in which at most `most` threads work on a step.
+    pub(crate) fn with_workers(self, most: usize) -> Self {
+        let workspace = Workspace::Own(None, most);
+        Self { workspace, ..self }
     }
 
     /// The chosen kernel.

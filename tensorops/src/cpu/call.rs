@@ -85,6 +85,25 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// A call that overwrites its target, good for compiling only: its views need not be valid.
+    pub(super) fn unrunnable(
+        operands: &'a [RawView<'a>],
+        target: RawView<'a>,
+        element: &'static Element,
+        kernel: Kernel,
+    ) -> Self {
+        const NONE: &[Weight<f64>] = &[];
+        Self {
+            operands,
+            target: Some(target),
+            beta: Factor::ZERO,
+            first_alpha: Factor::ONE,
+            weights: &NONE,
+            element,
+            kernel,
+        }
+    }
+
     #[inline]
     pub(super) fn alpha(&self, term: usize) -> Factor {
         if term == 0 {

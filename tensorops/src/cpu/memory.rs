@@ -213,10 +213,19 @@ impl Drop for Lease {
 #[derive(Debug)]
 pub(crate) enum Workspace {
     Pooled,
-    Own(Option<Block>),
+    /// With the most threads that may work in it, since each needs packing buffers.
+    Own(Option<Block>, usize),
 }
 
 impl Workspace {
+    /// The threads of the current pool that may work in it.
+    pub(super) fn threads(&self) -> usize {
+        match *self {
+            Self::Pooled => rayon::current_num_threads(),
+            Self::Own(_, most) => rayon::current_num_threads().min(most),
+        }
+    }
+
     /// Lends a block of at least `bytes`.
     pub(super) fn with<R>(
         &mut self,
@@ -229,7 +238,7 @@ impl Workspace {
                 lease = Lease::new(bytes, usize::MAX)?;
                 lease.block_mut()
             }
-            Self::Own(slot) => {
+            Self::Own(slot, _) => {
                 let kept = slot.take().filter(|block| block.bytes >= bytes);
                 slot.insert(kept.map_or_else(|| Block::new(bytes), Ok)?)
             }

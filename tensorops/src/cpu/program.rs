@@ -188,7 +188,7 @@ impl Program {
         workspace: &mut Workspace,
     ) -> Result<(), Error> {
         let workers = if self.workers > 1 {
-            self.workers.min(rayon::current_num_threads())
+            self.workers.min(workspace.threads())
         } else {
             1
         };

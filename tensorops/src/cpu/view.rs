@@ -125,6 +125,36 @@ impl<'a, T: Scalar> View<'a, T> {
         self.0.layout
     }
 
+    /// The block of this shape that begins at the index `starts`.
+    pub(crate) fn part(self, starts: &[usize], shape: &'a [usize]) -> Self {
+        let RawView {
+            start,
+            layout,
+            real,
+        } = self.0;
+        let lengths = [starts.len(), layout.shape.len(), layout.strides.len()];
+        assert!(lengths == [shape.len(); 3], "a part has its view's rank");
+        let mut offset = 0;
+        for (axis, &extent) in layout.shape.iter().enumerate() {
+            let inside = starts[axis] < extent && shape[axis] <= extent - starts[axis];
+            assert!(inside || shape.contains(&0), "a part lies within its view");
+            offset = (starts[axis] as isize)
+                .wrapping_mul(layout.strides[axis])
+                .wrapping_add(offset);
+        }
+        let size = if real {
+            size_of::<T::Real>()
+        } else {
+            size_of::<T>()
+        };
+        let part = RawView {
+            start: start.wrapping_offset(offset.wrapping_mul(size as isize)),
+            layout: Layout { shape, ..layout },
+            real,
+        };
+        Self(part, PhantomData)
+    }
+
     /// Whether the elements are `A`s.
     pub fn holds<A: Scalar>(&self) -> bool {
         if self.0.real {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::cpu::{Call, Element, Kernel, Machine, Program};
+use crate::cpu::{Call, Element, Footprint, Kernel, Machine, Program};
 pub(crate) use crate::cpu::{Read, Schedule, Source, Step};
 use crate::error::Error;
 use crate::notation::Formula;
@@ -65,6 +65,19 @@ pub(crate) fn cached_program(
         || call.fingerprint(),
         compile,
     )
+}
+
+/// The memory that overwriting `target` would take. Nothing is cached.
+pub(crate) fn footprint(
+    formula: Formula<'_>,
+    layouts: &[Layout<'_>],
+    target: Layout<'_>,
+    element: &'static Element,
+    kernel: Kernel,
+) -> Result<Footprint, Error> {
+    let machine = Machine::new(element, kernel)?;
+    let schedule = build(formula, layouts, Some(target), &machine)?;
+    Ok(Footprint::of(&schedule, layouts, target, element, &machine))
 }
 
 /// The steps for a call on any storage, from the cache if they are there.
