@@ -27,6 +27,14 @@ pub struct Dense<T: Scalar> {
 }
 
 impl<T: Scalar> Dense<T> {
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub(crate) fn elements_mut(&mut self) -> &mut [T] {
+        &mut self.elements
+    }
+
     /// Its elements in row-major order, and its shape.
     #[doc(hidden)]
     pub fn into_parts(self) -> (Buffer<T>, Axes) {
@@ -153,6 +161,13 @@ impl Storage for Host {
         }
         tensor.elements.iter_mut().for_each(|x| *x = *x / *divisor);
         Ok(())
+    }
+
+    fn run_sliced<T: Scalar>(
+        runner: &mut crate::Runner<'_>,
+        operands: &[View<'_, T>],
+    ) -> Result<Dense<T>, Error> {
+        runner.run_on_host(operands)
     }
 
     fn assign<T: Scalar>(

@@ -5,6 +5,7 @@ mod cpu;
 mod error;
 mod front;
 mod host;
+mod large;
 mod macros;
 mod notation;
 mod order;
@@ -24,7 +25,9 @@ pub use front::{
     Apply, At, AtMut, Labelled, LabelledMut, Ncon, einsum, ncon, tensoradd, tensorcontract,
     tensorcopy, tensordot, tensorproduct, tensorscalar, tensortrace,
 };
+pub use large::{Cluster, Network, Plan, RunProgress, Runner, Scaled, Search};
 pub use notation::IntoLabels;
+pub use order::{SearchObjective, SearchProgress};
 pub use scalar::{Holds, Promote, Scalar};
 
 /// What `tensorops-ad` and the generated code build on. It may change in any release.
@@ -32,6 +35,7 @@ pub use scalar::{Holds, Promote, Scalar};
 pub mod internal {
     pub use crate::cpu::Buffer;
     pub use crate::front::labelled_formula;
+    pub use crate::large::{Split, Stage, Window};
     pub use crate::notation::{Equation, Formula, Indexed, Key, Name, Term};
     pub use crate::order::Constraints;
     pub use crate::storage::stepwise;

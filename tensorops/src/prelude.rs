@@ -1,6 +1,7 @@
 //! The macros, functions, types and extension traits that most programs use.
 
 pub use crate::{Apply, At, AtMut};
+pub use crate::{Cluster, Network, Plan, SearchObjective};
 pub use crate::{Context, Error, Kernel, Scalar};
 pub use crate::{Ncon, einsum, ncon};
 pub use crate::{tensor, try_tensor};

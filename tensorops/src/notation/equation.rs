@@ -197,6 +197,7 @@ impl Key<'_> {
     pub(crate) const EINSUM: usize = 1;
     pub(crate) const NCON: usize = 2;
     pub(crate) const PRIMITIVE: usize = 3;
+    pub(crate) const PLAN: usize = 4;
 }
 
 type Build<'a> = dyn Fn(&[&[usize]]) -> Result<Equation, Error> + 'a;

@@ -39,8 +39,12 @@ impl Round {
             _ if start.inputs() < 3 => start.pairs.clone(),
             Some(powers) if powers.bits() <= 256 => self.on_bits::<4>(start, &powers, budget, rng),
             Some(powers) if powers.bits() <= 512 => self.on_bits::<8>(start, &powers, budget, rng),
-            Some(powers) if powers.bits() <= 1024 => self.on_bits::<16>(start, &powers, budget, rng),
-            Some(powers) if powers.bits() <= 4096 => self.on_bits::<64>(start, &powers, budget, rng),
+            Some(powers) if powers.bits() <= 1024 => {
+                self.on_bits::<16>(start, &powers, budget, rng)
+            }
+            Some(powers) if powers.bits() <= 4096 => {
+                self.on_bits::<64>(start, &powers, budget, rng)
+            }
             _ => self.cool(Tree::<Legs>::of_lists(start, self.tariff), budget, rng),
         }
     }

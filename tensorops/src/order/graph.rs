@@ -11,16 +11,16 @@ pub(crate) type Legs = SmallVec<[u32; 8]>;
 /// Every label of two ascending lists, ascending, with whether both hold it.
 #[inline(always)]
 pub(super) fn union<'a>(mut a: &'a [u32], mut b: &'a [u32]) -> impl Iterator<Item = (u32, bool)> {
-        std::iter::from_fn(move || {
-            let x = a.first().copied().unwrap_or(u32::MAX);
-            let y = b.first().copied().unwrap_or(u32::MAX);
-            if x.min(y) == u32::MAX {
-                return None;
-            }
-            (a, b) = (&a[usize::from(x <= y)..], &b[usize::from(y <= x)..]);
-            Some((x.min(y), x == y))
-        })
-    }
+    std::iter::from_fn(move || {
+        let x = a.first().copied().unwrap_or(u32::MAX);
+        let y = b.first().copied().unwrap_or(u32::MAX);
+        if x.min(y) == u32::MAX {
+            return None;
+        }
+        (a, b) = (&a[usize::from(x <= y)..], &b[usize::from(y <= x)..]);
+        Some((x.min(y), x == y))
+    })
+}
 
 /// Tensors joined by labels. A tensor's legs are the labels that it shares with another live
 /// tensor or with the output; the others are summed before it meets anything.

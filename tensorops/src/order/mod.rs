@@ -9,6 +9,8 @@ mod legs;
 mod moves;
 mod resolve;
 mod search;
+mod slices;
+mod slicing;
 mod subsets;
 mod tree;
 
@@ -19,8 +21,10 @@ use smallvec::SmallVec;
 pub use budget::SearchProgress;
 pub(crate) use budget::{Budget, Report};
 pub(crate) use graph::Graph;
-pub use search::Objective;
+pub use search::SearchObjective;
 pub(crate) use search::Searcher;
+pub(crate) use slices::Slices;
+pub(crate) use slicing::Cap;
 use subsets::{Bond, TIE_BREAK};
 
 /// Two tensors to contract. Inputs are numbered from 0, and result `k` has number `inputs + k`.
@@ -106,7 +110,7 @@ fn proportionate(graph: &Graph) -> Vec<Pair> {
     if tensors <= subsets::MOST_TENSORS {
         return subsets::cheapest(tensors, graph.bonds(), |size| TIE_BREAK * size).0;
     }
-    let mut searcher = Searcher::new(graph, Objective::default(), Budget::default(), 0);
+    let mut searcher = Searcher::new(graph, SearchObjective::default(), Budget::default(), 0);
     searcher.improve(1.0);
     searcher.into_pairs()
 }

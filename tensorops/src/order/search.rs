@@ -21,7 +21,7 @@ const EXACT_STEPS_PER_STEP: u64 = 16;
 /// What a search makes small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Objective {
+pub enum SearchObjective {
     /// The multiplications of all steps.
     #[default]
     Multiplications,
@@ -32,7 +32,7 @@ pub enum Objective {
     Time,
 }
 
-impl Objective {
+impl SearchObjective {
     pub(super) fn tariff(self) -> Tariff {
         match self {
             Self::Multiplications => Tariff::FREE,
@@ -84,7 +84,7 @@ impl Simplified {
 
 pub(crate) struct Searcher<'a> {
     pub(super) network: &'a Graph,
-    pub(super) objective: Objective,
+    pub(super) objective: SearchObjective,
     pub(super) budget: Budget<'a>,
     pub(super) rng: Rng,
     /// The network, fully contracted in the best order so far.
@@ -96,7 +96,12 @@ pub(crate) struct Searcher<'a> {
 
 impl<'a> Searcher<'a> {
     /// Starts from quick orders, which take no part of the budget's steps.
-    pub fn new(network: &'a Graph, objective: Objective, budget: Budget<'a>, seed: u64) -> Self {
+    pub fn new(
+        network: &'a Graph,
+        objective: SearchObjective,
+        budget: Budget<'a>,
+        seed: u64,
+    ) -> Self {
         let best = quick(network, objective);
         let simplified = Simplified::new(network, best.cost());
         let best_core = match simplified.core.inputs() == network.inputs() {
@@ -130,12 +135,16 @@ impl<'a> Searcher<'a> {
     /// Searches until the part `until` of the budget is used, or the best order is proven.
     pub fn improve(&mut self, until: f64) {
         let tariff = self.objective.tariff();
-        if self.objective == Objective::LargestIntermediate {
+        if self.objective == SearchObjective::LargestIntermediate {
             self.lower(tariff, 0.6 * until);
             return self.lower(Tariff::FREE.capped(self.best.largest()), until);
         }
         let proportionate = self.budget.is_proportionate();
-        let reach = if proportionate { HAND_WRITTEN } else { WITHIN_REACH };
+        let reach = if proportionate {
+            HAND_WRITTEN
+        } else {
+            WITHIN_REACH
+        };
         if tariff == Tariff::FREE && self.network.inputs() <= reach {
             let floor = if proportionate { EXACT_WORK } else { 0 };
             if self.prove(|budget, steps| steps < floor || budget.used() < 0.7 * until) {
@@ -207,7 +216,8 @@ impl<'a> Searcher<'a> {
             self.offer(self.network.after(&pairs));
         }
         if self.budget.used() < until {
-            let pairs = resolve::improve(&self.best, tariff, &mut self.budget, until, &mut self.rng);
+            let pairs =
+                resolve::improve(&self.best, tariff, &mut self.budget, until, &mut self.rng);
             self.offer(self.network.after(&pairs));
         }
     }
@@ -252,7 +262,7 @@ impl<'a> Searcher<'a> {
 }
 
 /// The better of a greedy order and the order as written, which sweeps a lattice row by row.
-fn quick(network: &Graph, objective: Objective) -> Graph {
+fn quick(network: &Graph, objective: SearchObjective) -> Graph {
     let mut best = network.clone();
     greedy::finish(&mut best, 1.0);
     let (bound, mut written, mut last) = (best.cost().min(f64::MAX), network.clone(), 0);

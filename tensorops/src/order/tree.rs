@@ -16,7 +16,10 @@ pub(super) const LEAF: End = 1 << 31;
 #[inline(always)]
 pub(super) fn beside(end: End) -> [End; 2] {
     let (vertex, slot) = (end & !3, end & 3);
-    [vertex | (0b00_10_01 >> (2 * slot) & 3), vertex | (0b01_00_10 >> (2 * slot) & 3)]
+    [
+        vertex | (0b00_10_01 >> (2 * slot) & 3),
+        vertex | (0b01_00_10 >> (2 * slot) & 3),
+    ]
 }
 
 /// What the search makes small: multiplications, plus a charge on each intermediate.
@@ -44,7 +47,12 @@ impl Tariff {
     /// The multiplications and charges of a fully contracted graph.
     pub fn score(&self, order: &Graph) -> f64 {
         let charges = order.intermediates().map(|size| self.charge(size));
-        order.cost() + if *self == Self::FREE { 0.0 } else { charges.sum() }
+        order.cost()
+            + if *self == Self::FREE {
+                0.0
+            } else {
+                charges.sum()
+            }
     }
 
     #[inline(always)]
@@ -81,7 +89,12 @@ impl<'a> Tree<'a, Legs> {
 
 impl<'a, L: LegSet> Tree<'a, L> {
     /// The tree of a graph that is fully contracted, from at least two inputs.
-    pub fn new(order: &Graph, legs: impl Fn(&[u32]) -> L, table: &'a [f64], tariff: Tariff) -> Self {
+    pub fn new(
+        order: &Graph,
+        legs: impl Fn(&[u32]) -> L,
+        table: &'a [f64],
+        tariff: Tariff,
+    ) -> Self {
         let inputs = order.inputs();
         let mut vertices: Vec<Vertex<L>> = Vec::with_capacity(inputs - 1);
         for (step, &[a, b]) in order.pairs.iter().enumerate() {
@@ -185,7 +198,9 @@ impl<'a, L: LegSet> Tree<'a, L> {
     pub fn pairs(&self) -> Vec<Pair> {
         let inputs = self.vertices.len() + 1;
         let ends = (0..4 * self.vertices.len() as End).filter(|end| end % 4 < 3);
-        let mut pending: Vec<_> = ends.filter(|&e| self.far(e) == LEAF + inputs as End).collect();
+        let mut pending: Vec<_> = ends
+            .filter(|&e| self.far(e) == LEAF + inputs as End)
+            .collect();
         // Parents come before their children here, so the reverse can be executed.
         let mut steps = Vec::with_capacity(inputs - 1);
         while let Some(end) = pending.pop() {

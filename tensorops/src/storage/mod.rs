@@ -146,6 +146,18 @@ pub trait Storage: Sized + 'static {
         refuse!(Unsupported, "this tensor type cannot divide integers")
     }
 
+    /// The value of a plan that has slices, a cap on memory or a cluster.
+    #[doc(hidden)]
+    fn run_sliced<T: Scalar>(
+        _runner: &mut crate::Runner<'_>,
+        _operands: &[Self::Ref<'_, T>],
+    ) -> Result<Self::Owned<T>, Error> {
+        refuse!(
+            Unsupported,
+            "this tensor type cannot run a plan with slices or a cap on memory"
+        )
+    }
+
     /// Sets `target` to `beta * target + sum`.
     #[doc(hidden)]
     fn assign<T: Scalar>(

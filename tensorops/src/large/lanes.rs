@@ -1,0 +1,323 @@
+//! Runs the slices of a plan on arrays, several at once, and adds them up in a fixed sequence so
+//! that the bits do not depend on the threads.
+
+use std::any::type_name;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::memory::{self, Need, Setting, Spread};
+use super::plan::Limit;
+use super::{Runner, Split, Stage, Window};
+use crate::context::Context;
+use crate::cpu::Element;
+use crate::error::Error;
+use crate::order::Slices;
+use crate::scalar::Scalar;
+use crate::storage::{
+    Dense, Host, Input, Layout, Lifetime, Output, Storage, Sum, View, ViewMut, Weight,
+};
+
+/// Slices of fewer multiplications than this are not worth a thread's waking.
+const LEAST_THREADED: f64 = 1e6;
+/// What one step costs beyond its arithmetic, in multiplications.
+const STEP_OVERHEAD: f64 = 2000.0;
+
+/// The tensor `dense * 2^exponent`.
+pub(super) struct Powered<T: Scalar> {
+    pub dense: Dense<T>,
+    pub exponent: i64,
+}
+
+impl<T: Scalar> Powered<T> {
+    pub fn new(shape: &[usize]) -> Result<Self, Error> {
+        let dense = Host::alloc(shape, Lifetime::Kept)?;
+        Ok(Self { dense, exponent: 0 })
+    }
+}
+
+/// Whether a run keeps an exponent beside its numbers.
+pub(super) trait Arithmetic<T: Scalar> {
+    /// The exponent of zero.
+    const LOWEST: i64;
+
+    fn need(need: Need) -> Need;
+
+    /// Overwrites `result`, all but its exponent, which is returned.
+    fn evaluate(
+        stage: &Stage,
+        operands: &[View<'_, T>],
+        result: &mut Dense<T>,
+        context: &mut Context,
+    ) -> Result<i64, Error>;
+
+    /// Raises the exponent of `total` to at least `exponent`, and returns the factor that brings a
+    /// number with that exponent to the total's.
+    fn align(total: &mut Powered<T>, exponent: i64) -> T;
+}
+
+pub(super) struct Plain;
+
+impl<T: Scalar> Arithmetic<T> for Plain {
+    const LOWEST: i64 = 0;
+
+    fn need(need: Need) -> Need {
+        need
+    }
+
+    fn evaluate(
+        stage: &Stage,
+        operands: &[View<'_, T>],
+        result: &mut Dense<T>,
+        context: &mut Context,
+    ) -> Result<i64, Error> {
+        stage.with_formula(|formula| {
+            let sum = Sum {
+                formula,
+                operands,
+                weights: &[Weight::one()],
+            };
+            Host::assign(&mut Host::write(result), T::zero(), &sum, context).map(|()| 0)
+        })
+    }
+
+    fn align(_: &mut Powered<T>, _: i64) -> T {
+        T::one()
+    }
+}
+
+/// The slices to run, and the bytes that they take. A cap was met for row-major operands of one
+/// type on the best kernel. Anything else is measured again, and cut finer if it must be.
+fn fitted<T: Scalar, A: Arithmetic<T>>(
+    runner: &Runner<'_>,
+    operands: &[View<'_, T>],
+) -> Result<(Arc<Split>, Option<(f64, Need)>), Error> {
+    let plan = runner.plan();
+    let (network, kernel) = (&plan.0.network, runner.kernel());
+    network.check(&Vec::from_iter(operands.iter().map(|a| a.layout().shape)))?;
+    let Some(sliced) = &plan.0.sliced else {
+        let whole = Slices::new(network.graph().after(plan.pairs()));
+        return Ok((Arc::new(Split::new(network, whole)), None));
+    };
+    let Some((Limit { bytes, element }, planned)) = sliced.cap else {
+        return Ok((Arc::clone(&sliced.split), None));
+    };
+    let strides: Vec<&[isize]> = operands.iter().map(|a| a.layout().strides).collect();
+    let setting = Setting {
+        element: Element::of::<T>(),
+        kernel,
+        strides: &strides,
+    };
+    let same = element.id == setting.element.id && kernel == Default::default();
+    let need = match same && memory::are_standard(operands) {
+        true => A::need(planned),
+        false => A::need(Need::of(&sliced.split, setting)?),
+    };
+    if need.least() <= bytes {
+        return Ok((Arc::clone(&sliced.split), Some((bytes, need))));
+    }
+    let least = |slices: &Slices| {
+        let need = Need::of(&Split::new(network, slices.clone()), setting);
+        need.map_or(f64::INFINITY, |need| A::need(need).least())
+    };
+    let limit = Limit {
+        bytes,
+        element: setting.element,
+    };
+    let floor = least(&sliced.split.slices.finest());
+    let finer = (floor <= bytes).then(|| limit.cap(&least).fit(sliced.split.slices.clone()));
+    let Some(slices) = finer.flatten() else {
+        return limit.refuse(floor.min(need.least()));
+    };
+    let split = Split::new(network, slices);
+    let need = A::need(Need::of(&split, setting)?);
+    Ok((Arc::new(split), Some((bytes, need))))
+}
+
+/// Room for one slice in progress.
+struct Lane<T: Scalar> {
+    context: Context,
+    part: Option<Powered<T>>,
+}
+
+struct Work<'a, T: Scalar> {
+    split: &'a Split,
+    operands: &'a [View<'a, T>],
+    /// The results of the stages that run once.
+    shared: Vec<Powered<T>>,
+}
+
+impl<T: Scalar> Work<'_, T> {
+    fn evaluate<A: Arithmetic<T>>(
+        &self,
+        slice: u64,
+        result: &mut Powered<T>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let (each, inputs) = (&self.split.each, self.operands.len());
+        let window = |place| self.split.operand_window(place, slice);
+        let windows: Vec<_> = (0..each.inputs.len()).map(window).collect();
+        let views = each
+            .inputs
+            .iter()
+            .zip(&windows)
+            .map(|(&tensor, window)| match window {
+                Some(Window { starts, shape }) => self.operands[tensor].part(starts, shape),
+                None if tensor < inputs => self.operands[tensor],
+                None => Host::read(&self.shared[tensor - inputs].dense),
+            });
+        let own = A::evaluate(each, &Vec::from_iter(views), &mut result.dense, context)?;
+        let exponents = self.shared.iter().map(|shared| shared.exponent);
+        result.exponent = exponents.fold(own, i64::saturating_add).max(A::LOWEST);
+        Ok(())
+    }
+
+    fn advance<A: Arithmetic<T>>(&self, lane: &mut Lane<T>, slice: u64) -> Result<(), Error> {
+        let shape = self.split.output_window(slice).shape;
+        let fitting = lane
+            .part
+            .take()
+            .filter(|part| part.dense.shape() == &shape[..]);
+        let part = lane
+            .part
+            .insert(fitting.map_or_else(|| Powered::new(&shape), Ok)?);
+        self.evaluate::<A>(slice, part, &mut lane.context)
+    }
+
+    /// Adds these slices to `total`, one for each lane.
+    fn add_wave<A: Arithmetic<T>>(
+        &self,
+        slices: Range<u64>,
+        lanes: &mut [Lane<T>],
+        total: &mut Powered<T>,
+    ) -> Result<(), Error> {
+        let lanes = &mut lanes[..(slices.end - slices.start) as usize];
+        let advance = |(at, lane)| self.advance::<A>(lane, slices.start + at as u64);
+        match lanes {
+            [lane] => advance((0, lane))?,
+            _ => lanes.par_iter_mut().enumerate().try_for_each(advance)?,
+        }
+        let strides = &memory::row_major(total.dense.shape());
+        let labels = &Vec::from_iter(0..strides.len());
+        for (lane, slice) in lanes.iter_mut().zip(slices) {
+            let part = lane.part.as_ref().expect("the lane has run");
+            let Window { starts, shape } = &self.split.output_window(slice);
+            let offset = starts
+                .iter()
+                .zip(strides)
+                .map(|(i, &stride)| i * stride as usize)
+                .sum();
+            let (alpha, beta) = (A::align(total, part.exponent), T::one());
+            let layout = Layout { shape, strides };
+            let tensor = &mut ViewMut::strided(total.dense.elements_mut(), offset, layout);
+            let input = Input {
+                tensor: Host::read(&part.dense),
+                labels,
+                conj: false,
+            };
+            Host::add(
+                Output {
+                    tensor,
+                    labels,
+                    alpha,
+                    beta,
+                },
+                input,
+                &mut lane.context,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
+    runner: &mut Runner<'_>,
+    operands: &[View<'_, T>],
+) -> Result<Powered<T>, Error> {
+    let fitted = fitted::<T, A>(runner, operands).and_then(|fit| Ok((fit.0.count()?, fit)));
+    let alone = super::Cluster::alone();
+    let cluster = runner.plan().cluster().unwrap_or(&alone);
+    let cuts = fitted.as_ref().ok().map(|(_, fit)| fit.0.fingerprint());
+    let purpose = (cuts, type_name::<T>(), A::LOWEST);
+    let (count, (split, cap)) = cluster.agree("running a plan", &purpose, fitted)?;
+
+    let order = &split.slices.order;
+    let work = order.cost() + STEP_OVERHEAD * split.each.inputs.len() as f64;
+    let own = cluster.share(count);
+    let most_lanes = if work < LEAST_THREADED {
+        1
+    } else {
+        own.end - own.start
+    };
+    let (bytes, need) = cap.unwrap_or((f64::INFINITY, Need::default()));
+    let most_lanes = usize::try_from(most_lanes).unwrap_or(usize::MAX);
+    let spread = need.spread(bytes, rayon::current_num_threads(), most_lanes);
+
+    let prepared = prepare::<T, A>(runner, &split, operands, spread, own.end - own.start);
+    let (work, mut total) = cluster.agree("preparing slices", &(), prepared)?;
+    let kernel = runner.kernel();
+    let lane = |_| Lane {
+        context: Context::new()
+            .with_kernel(kernel)
+            .with_workers(spread.workers),
+        part: None,
+    };
+    let mut lanes: Vec<Lane<T>> = (0..spread.lanes).map(lane).collect();
+    cluster.work_through(count, |mut slices| {
+        while !slices.is_empty() {
+            let end = slices.end.min(slices.start + spread.lanes as u64);
+            match count {
+                1 => work.evaluate::<A>(0, &mut total, &mut lanes[0].context)?,
+                _ => work.add_wave::<A>(slices.start..end, &mut lanes, &mut total)?,
+            }
+            runner.report(end - own.start, own.end - own.start)?;
+            slices.start = end;
+        }
+        Ok(())
+    })?;
+    let highest = cluster.highest(total.exponent)?;
+    A::align(&mut total, highest);
+    cluster.sum(total.dense.elements_mut())?;
+    Ok(total)
+}
+
+/// Does the work that all slices share, and makes a total of zeros.
+fn prepare<'a, T: Scalar, A: Arithmetic<T>>(
+    runner: &mut Runner<'_>,
+    split: &'a Split,
+    operands: &'a [View<'a, T>],
+    spread: Spread,
+    slices: u64,
+) -> Result<(Work<'a, T>, Powered<T>), Error> {
+    runner.report(0, slices)?;
+    let mut context = Context::new()
+        .with_kernel(runner.kernel())
+        .with_workers(spread.workers_once);
+    let evaluate = |stage: &Stage| {
+        let views: Vec<_> = stage
+            .inputs
+            .iter()
+            .map(|&tensor| operands[tensor])
+            .collect();
+        let mut result = Powered::new(&split.shape(stage))?;
+        result.exponent = A::evaluate(stage, &views, &mut result.dense, &mut context)?;
+        Ok(result)
+    };
+    let shared = split
+        .once
+        .iter()
+        .map(evaluate)
+        .collect::<Result<_, Error>>()?;
+    let mut total = Powered::new(&split.shape(&split.each))?;
+    total.dense.elements_mut().fill(T::zero());
+    total.exponent = A::LOWEST;
+    Ok((
+        Work {
+            split,
+            operands,
+            shared,
+        },
+        total,
+    ))
+}

@@ -1,0 +1,208 @@
+//! The bytes that a sliced run takes, and how many slices and threads a cap has room for.
+
+use super::split::{Split, Stage};
+use crate::cpu::{Element, Footprint, Kernel};
+use crate::error::Error;
+use crate::notation::Axes;
+use crate::plan;
+use crate::storage::{Layout, View};
+
+/// Lists of operands, and a stage's equation and schedule while it is compiled.
+const BYTES_PER_TENSOR: f64 = 1536.0;
+const BYTES_PER_AXIS: f64 = 128.0;
+/// The plan cache's own tables, and the buffer for sums over a cluster.
+const BYTES_PER_RUN: f64 = 32768.0;
+
+/// What decides the memory of a run, beside the plan.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub element: &'static Element,
+    pub kernel: Kernel,
+    /// Those of the network's inputs. Empty stands for row-major.
+    pub strides: &'a [&'a [isize]],
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Need {
+    /// The result, the results that all slices share, and bookkeeping.
+    fixed: f64,
+    /// The workspace of the dearest stage that runs once.
+    once: Footprint,
+    /// That of one slice.
+    each: Footprint,
+    /// One slice's part of the result.
+    part: f64,
+    /// The two largest operands of any stage.
+    operands: f64,
+}
+
+/// How a run spreads over threads.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spread {
+    /// The slices in progress at once.
+    pub lanes: usize,
+    /// The most threads on one step of a slice, and of a stage that runs once.
+    pub workers: usize,
+    pub workers_once: usize,
+}
+
+pub(super) fn row_major(shape: &[usize]) -> Vec<isize> {
+    let mut strides = vec![1_isize; shape.len()];
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
+    }
+    strides
+}
+
+/// Whether the operands are what a plan assumes until it sees them.
+pub(super) fn are_standard<T: crate::Scalar>(operands: &[View<'_, T>]) -> bool {
+    operands.iter().all(|operand| {
+        let Layout { shape, strides } = operand.layout();
+        let axes = shape.iter().zip(strides).zip(row_major(shape));
+        let in_place = axes
+            .into_iter()
+            .all(|((&n, &stride), usual)| n <= 1 || stride == usual);
+        in_place && operand.holds::<T>()
+    })
+}
+
+fn elements(shape: &[usize]) -> f64 {
+    shape.iter().map(|&extent| extent as f64).product()
+}
+
+impl Need {
+    /// Compiles every stage to see what it takes.
+    pub fn of(split: &Split, setting: Setting<'_>) -> Result<Self, Error> {
+        let (network, size) = (&split.network, setting.element.size as f64);
+        let mut need = Self::default();
+        let mut measure = |stage: &Stage, extent: &dyn Fn(usize) -> usize| {
+            let shape = |place| stage.labels(place).map(extent).collect::<Axes>();
+            let shapes: Vec<Axes> = (0..=stage.inputs.len()).map(shape).collect();
+            let strides = stage
+                .inputs
+                .iter()
+                .map(|&tensor| match setting.strides.get(tensor) {
+                    Some(strides) => strides.to_vec(),
+                    None => network
+                        .equation
+                        .operands
+                        .get(tensor)
+                        .map_or(Vec::new(), |operand| {
+                            row_major(&network.shape(&operand.labels))
+                        }),
+                });
+            let strides: Vec<_> = strides.chain([Vec::new()]).collect();
+            let layouts = shapes.iter().zip(&strides);
+            let mut layouts: Vec<_> = layouts
+                .map(|(shape, strides)| Layout { shape, strides })
+                .collect();
+            let target = layouts.pop().expect("the result is last");
+            let largest = layouts
+                .iter()
+                .map(|l| elements(l.shape))
+                .fold(0.0, f64::max);
+            need.operands = need.operands.max(2.0 * largest * size);
+            let Setting {
+                element, kernel, ..
+            } = setting;
+            let footprint = |formula: crate::notation::Formula<'_>| {
+                plan::footprint(formula, &layouts, target, element, kernel)
+            };
+            Ok::<_, Error>((
+                stage.with_formula(footprint)?,
+                elements(target.shape) * size,
+            ))
+        };
+        let (mut once, mut each) = (Footprint::default(), Footprint::default());
+        let (mut kept, mut part) = (0.0, 0.0_f64);
+        for stage in &split.once {
+            let (footprint, result) = measure(stage, &|label| network.extents[label])?;
+            (once, kept) = (once.then(footprint), kept + result);
+        }
+        // A short last range makes another kind of slice.
+        let slices = &split.slices;
+        let ragged: Vec<usize> = slices.labels().filter(|&l| slices.is_ragged(l)).collect();
+        for short in 0..1_usize << ragged.len() {
+            let extent = |label: usize| {
+                let (whole, width) = (network.extents[label], slices.order.extents[label] as usize);
+                match ragged.iter().position(|&other| other == label) {
+                    Some(at) if short >> at & 1 == 1 => whole % width,
+                    _ => width.min(whole),
+                }
+            };
+            let (footprint, result) = measure(&split.each, &extent)?;
+            (each, part) = (each.then(footprint), part.max(result));
+        }
+        let operands = &network.equation.operands;
+        let axes = operands.iter().map(|t| t.labels.len()).sum::<usize>() as f64;
+        let bookkeeping = BYTES_PER_TENSOR * operands.len() as f64 + BYTES_PER_AXIS * axes;
+        let result = elements(&split.shape(&split.each)) * size;
+        Ok(Self {
+            fixed: result + kept + bookkeeping + BYTES_PER_RUN + once.program,
+            part: if slices.count() > 1.0 { part } else { 0.0 },
+            once,
+            each,
+            ..need
+        })
+    }
+
+    /// A run with an exponent takes one step at a time: it has the intermediates beside a step's
+    /// own workspace, copies its operands, and compiles each step apart.
+    pub fn scaled(self) -> Self {
+        let stepwise = |footprint: Footprint| Footprint {
+            arena: 2.0 * footprint.arena + self.operands,
+            program: 4.0 * footprint.program,
+            ..footprint
+        };
+        Self {
+            fixed: self.fixed + 3.0 * self.once.program,
+            once: stepwise(self.once),
+            each: stepwise(self.each),
+            ..self
+        }
+    }
+
+    fn bytes(&self, spread: Spread, threads: usize) -> f64 {
+        let lane = self.part + self.each.workspace(spread.workers);
+        // Each thread that runs a slice compiles it for itself.
+        let programs = match spread.lanes {
+            1 => self.each.program,
+            _ => threads as f64 * (self.each.program + BYTES_PER_RUN),
+        };
+        let slices = spread.lanes as f64 * lane + programs;
+        self.fixed + slices.max(self.once.workspace(spread.workers_once))
+    }
+
+    /// The bytes on one thread.
+    pub fn least(&self) -> f64 {
+        self.bytes(Spread::SERIAL, 1)
+    }
+
+    /// The most use of `threads` within `cap` bytes, on at most `most_lanes` slices at once.
+    pub fn spread(&self, cap: f64, threads: usize, most_lanes: usize) -> Spread {
+        let mut spread = Spread::SERIAL;
+        let mut raise = |field: fn(&mut Spread) -> &mut usize, most: usize| {
+            while *field(&mut spread) < most {
+                let mut more = spread;
+                *field(&mut more) += 1;
+                if self.bytes(more, threads) > cap {
+                    break;
+                }
+                spread = more;
+            }
+            spread
+        };
+        let lanes = raise(|spread| &mut spread.lanes, most_lanes.min(threads)).lanes;
+        raise(|spread| &mut spread.workers, threads.div_ceil(lanes));
+        raise(|spread| &mut spread.workers_once, threads)
+    }
+}
+
+impl Spread {
+    const SERIAL: Self = Self {
+        lanes: 1,
+        workers: 1,
+        workers_once: 1,
+    };
+}

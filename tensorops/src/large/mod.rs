@@ -1,0 +1,22 @@
+//! Contractions that are planned once and kept: networks, their search, and sliced runs.
+
+mod cluster;
+mod describe;
+mod lanes;
+mod memory;
+mod network;
+mod plan;
+mod runner;
+mod scaled;
+mod search;
+mod split;
+#[cfg(feature = "mpi")]
+mod world;
+
+pub use cluster::Cluster;
+pub use network::Network;
+pub use plan::Plan;
+pub use runner::{RunProgress, Runner};
+pub use scaled::Scaled;
+pub use search::Search;
+pub use split::{Split, Stage, Window};
