@@ -7,6 +7,7 @@ mod points;
 mod pointwise;
 mod reduce;
 mod reinterpret;
+mod sliced;
 mod view;
 mod write;
 

@@ -228,6 +228,13 @@ impl Storage for Graph {
         Ok(Var::from_node(a.to_node()?.cast(Kind::of::<T>())))
     }
 
+    fn run_sliced<T: Scalar>(
+        runner: &mut tensorops::Runner<'_>,
+        operands: &[Self::Ref<'_, T>],
+    ) -> Result<Node, Error> {
+        Node::run_sliced::<T>(runner, operands)
+    }
+
     fn assign<T: Scalar>(
         target: &mut Self::Mut<'_, T>,
         beta: Factor<T>,
