@@ -38,13 +38,26 @@ impl Factor {
     }
 }
 
+/// Names one of a call's factors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Scale(usize);
+
+impl Scale {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(1);
+    pub const BETA: Self = Self(2);
+
+    pub fn alpha(term: usize) -> Self {
+        Self(3 + term)
+    }
+}
+
 /// Invariant: the views and numbers all belong to `element`, and `target` is borrowed mutably.
 pub(crate) struct Call<'a> {
     pub(super) operands: &'a [RawView<'a>],
     pub(super) target: Option<RawView<'a>>,
-    pub(super) beta: Factor,
-    /// The first term's alpha, ready for the usual statement of one term.
-    first_alpha: Factor,
+    /// By [`Scale`], as far as the first term's alpha.
+    factors: [Factor; 4],
     weights: &'a dyn Alphas,
     pub element: &'static Element,
     pub kernel: Kernel,
@@ -74,11 +87,15 @@ impl<'a> Call<'a> {
             operands: unsafe {
                 std::slice::from_raw_parts(operands.as_ptr().cast(), operands.len())
             },
-            beta: target
-                .as_ref()
-                .map_or(Factor::ZERO, |target| Factor::of(target.1)),
+            factors: [
+                Factor::ZERO,
+                Factor::ONE,
+                target
+                    .as_ref()
+                    .map_or(Factor::ZERO, |target| Factor::of(target.1)),
+                weights.of_term(0),
+            ],
             target: target.map(|target| target.0.0),
-            first_alpha: weights.of_term(0),
             weights,
             element: Element::of::<T>(),
             kernel,
@@ -105,12 +122,16 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub(super) fn alpha(&self, term: usize) -> Factor {
-        if term == 0 {
-            self.first_alpha
-        } else {
-            self.weights.of_term(term)
-        }
+    pub(super) fn factor(&self, scale: Scale) -> Factor {
+        self.listed_factor(scale)
+            .copied()
+            .unwrap_or_else(|| self.weights.of_term(scale.0 - Scale::alpha(0).0))
+    }
+
+    /// Any factor but the alpha of a later term.
+    #[inline]
+    pub(super) fn listed_factor(&self, scale: Scale) -> Option<&Factor> {
+        self.factors.get(scale.0)
     }
 
     pub fn layouts(&self) -> impl Iterator<Item = Layout<'a>> {
@@ -132,7 +153,8 @@ impl<'a> Call<'a> {
     /// Whether a float target's old value goes unread.
     #[inline]
     pub(super) fn overwrites(&self) -> bool {
-        self.beta.parts == [0.0; 2]
+        let [re, im] = self.factors[Scale::BETA.0].parts;
+        (re.to_bits() | im.to_bits()) << 1 == 0
     }
 
     #[inline]
@@ -147,11 +169,15 @@ impl<'a> Call<'a> {
         take(self.lead());
         for view in self.operands.iter().chain(&self.target) {
             take(Self::header(view));
-            view.layout.shape.iter().for_each(|&extent| take(extent));
-            view.layout
-                .strides
-                .iter()
-                .for_each(|&stride| take(stride as usize));
+            for (axis, &extent) in view.layout.shape.iter().enumerate() {
+                take(extent);
+                take(
+                    view.layout
+                        .strides
+                        .get(axis)
+                        .map_or(0, |&stride| stride as usize),
+                );
+            }
         }
     }
 
@@ -162,23 +188,43 @@ impl<'a> Call<'a> {
         words.into()
     }
 
-    #[inline]
-    pub(super) fn has_signature(&self, signature: &[usize]) -> bool {
-        let mut words = signature.iter();
-        let mut next_is = |word: usize| words.next() == Some(&word);
-        if !next_is(self.lead()) {
-            return false;
+    /// # Safety
+    /// `signature` must be one that [`signature`](Self::signature) made.
+    #[inline(always)]
+    pub(super) unsafe fn has_signature(&self, signature: &[usize]) -> bool {
+        let mut next = signature.as_ptr();
+        // SAFETY: once the lead matches there is a header for each view, and once a header matches
+        // there are two words for each axis. By a view's invariant, strides are absent or one an axis.
+        unsafe {
+            let mut is_next = |word: usize| {
+                let known = next.read();
+                next = next.add(1);
+                known == word
+            };
+            if !is_next(self.lead()) {
+                return false;
+            }
+            let mut matches = |view: &RawView<'_>| {
+                let Layout { shape, strides } = view.layout;
+                is_next(Self::header(view))
+                    && if strides.is_empty() {
+                        shape.iter().all(|&extent| is_next(extent) & is_next(0))
+                    } else {
+                        (0..shape.len()).all(|axis| {
+                            is_next(shape[axis]) && is_next(*strides.get_unchecked(axis) as usize)
+                        })
+                    }
+            };
+            for view in self.operands {
+                if !matches(view) {
+                    return false;
+                }
+            }
+            match &self.target {
+                Some(view) => matches(view),
+                None => true,
+            }
         }
-        let mut matches = |view: &RawView<'_>| {
-            next_is(Self::header(view))
-                && view.layout.shape.iter().all(|&extent| next_is(extent))
-                && view
-                    .layout
-                    .strides
-                    .iter()
-                    .all(|&stride| next_is(stride as usize))
-        };
-        self.operands.iter().all(&mut matches) && self.target.as_ref().is_none_or(matches)
     }
 
     pub fn fingerprint(&self) -> u64 {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::call::Factor;
 use super::nest::{self, A, Axis, B, C, Nest};
-use super::program::Operands;
+use super::op::Operands;
 use crate::scalar::{Holds, Scalar};
 
 pub(super) type Loops = unsafe fn(&General, &Operands, Range<usize>);
@@ -62,9 +62,7 @@ pub(super) unsafe fn read<T: Scalar>(start: *const u8, offset: isize, real: bool
 /// The operands must be of type `T` and valid at the offsets of `plan`, whose C is not real.
 pub(super) unsafe fn loops<T: Scalar>(plan: &General, operands: &Operands, range: Range<usize>) {
     let Operands {
-        a,
-        b,
-        c,
+        starts: [a, b, c],
         alpha,
         beta,
     } = *operands;

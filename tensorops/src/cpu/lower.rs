@@ -3,15 +3,15 @@
 use smallvec::SmallVec;
 
 use super::arena::Arena;
-use super::call::Call;
+use super::call::{Call, Scale};
 use super::machine::Machine;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
-use super::program::{Base, Op, Place, Scale};
+use super::op::{Base, Op, Place, Wiring};
 use super::steps::{Schedule, Source, Step};
 use crate::storage::Layout;
 
 /// The loops of a step whose tensors have these labels and strides. Empty strides are row-major.
-pub(super) fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Loops {
+fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Loops {
     let (mut labels, mut axes) = (SmallVec::<[usize; 16]>::new(), Loops::new());
     for (tensor, (own, strides)) in tensors.into_iter().enumerate() {
         let mut row_major = 1;
@@ -39,16 +39,6 @@ pub(super) fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Lo
     }
     nest::fuse(&mut axes);
     axes
-}
-
-/// Where an op reads and writes, and how it scales.
-#[derive(Clone, Copy)]
-pub(super) struct Wiring {
-    pub places: [Place; 3],
-    pub alpha: Scale,
-    pub beta: Scale,
-    /// Whether a long sum may still be split into parts.
-    pub may_split: bool,
 }
 
 pub(super) struct Lowering<'a> {
@@ -87,7 +77,7 @@ impl<'a> Lowering<'a> {
             .iter()
             .enumerate()
             .filter(|term| !schedule.is_zero(term.1));
-        let mut beta = Scale::Beta;
+        let mut beta = Scale::BETA;
         // With nothing to add, or only a diagonal, the rest of the target must still be scaled.
         let repeats =
             |labels: &[usize]| (1..labels.len()).any(|end| labels[..end].contains(&labels[end]));
@@ -111,16 +101,15 @@ impl<'a> Lowering<'a> {
                 nest,
                 Wiring {
                     places: [Place::ABSENT, Place::ABSENT, Place::of(Base::Target)],
-                    alpha: Scale::One,
+                    alpha: Scale::ONE,
                     beta,
-                    may_split: true,
                 },
             );
-            beta = Scale::One;
+            beta = Scale::ONE;
         }
         for (term, steps) in terms {
-            lowering.term(schedule, steps, target, Scale::Alpha(term), beta);
-            beta = Scale::One;
+            lowering.term(schedule, steps, target, Scale::alpha(term), beta);
+            beta = Scale::ONE;
         }
         lowering
     }
@@ -165,7 +154,7 @@ impl<'a> Lowering<'a> {
             let (alpha, beta) = if is_last {
                 (alpha, beta)
             } else {
-                (Scale::One, Scale::Zero)
+                (Scale::ONE, Scale::ZERO)
             };
             places[C] = if is_last {
                 tensors[C].1 = target.strides;
@@ -190,7 +179,6 @@ impl<'a> Lowering<'a> {
                     places,
                     alpha,
                     beta,
-                    may_split: true,
                 },
             );
             places[..C].iter().for_each(|&place| self.free(place));

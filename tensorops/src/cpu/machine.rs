@@ -3,9 +3,7 @@
 use std::sync::LazyLock;
 
 use super::element::{Element, Float};
-use super::lower::loops;
-use super::nest::Nest;
-use super::tuned::{Choice, Problem, Simd};
+use super::tuned::Simd;
 use crate::error::{Error, refuse};
 
 /// A family of CPU kernels. Element types other than the four floats always run on [`Kernel::Loops`].
@@ -91,18 +89,10 @@ impl Machine {
         self.float.is_some() && self.simd.is_some() && self.kernel != Kernel::MatrixMultiply
     }
 
-    /// The cycles of a tuned step whose A, B and C have these labels and strides.
-    pub fn estimate(&self, extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> f64 {
-        let (Some(float), Some(simd)) = (self.float, self.simd) else {
-            return 0.0;
-        };
-        let nest = Nest {
-            axes: loops(extents, tensors),
-            conj: [false; 2],
-            real: [false; 3],
-            unary: false,
-        };
-        Choice::best(&Problem::new(&nest, float, simd)).cycles
+    /// How many elements a vector of the tuned kernels holds, if contractions run on those.
+    pub fn vector_width(&self) -> Option<usize> {
+        let (float, simd) = self.float.zip(self.simd).filter(|_| self.is_tuned())?;
+        Some(simd.bytes >> (2 + usize::from(float.double) + usize::from(float.complex)))
     }
 }
 

@@ -4,7 +4,7 @@ use matrixmultiply::CGemmOption::Standard;
 
 use super::element::Float;
 use super::nest::{self, A, Axis, B, C, Loops};
-use super::program::Operands;
+use super::op::Operands;
 use super::team::Team;
 
 /// The rows and columns of one task. They are fixed, so the bits do not depend on the threads.
@@ -57,10 +57,10 @@ impl Matmul {
                 matrixmultiply::$name(
                     $($option,)* m, self.depth.extent, n,
                     $convert(operands.alpha.parts),
-                    operands.a.cast::<$element>().offset(at[A]), rows[A], depth[A],
-                    operands.b.cast::<$element>().offset(at[B]), depth[B], columns[B],
+                    operands.starts[A].cast::<$element>().offset(at[A]), rows[A], depth[A],
+                    operands.starts[B].cast::<$element>().offset(at[B]), depth[B], columns[B],
                     $convert(operands.beta.parts),
-                    operands.c.cast::<$element>().offset(at[C]), rows[C], columns[C],
+                    operands.starts[C].cast::<$element>().offset(at[C]), rows[C], columns[C],
                 )
             };
         }

@@ -8,6 +8,7 @@
 mod arena;
 mod buffer;
 mod call;
+mod crew;
 mod element;
 mod footprint;
 mod general;
@@ -16,6 +17,7 @@ mod machine;
 mod matmul;
 mod memory;
 mod nest;
+mod op;
 mod program;
 mod route;
 mod simd;

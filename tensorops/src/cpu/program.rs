@@ -3,91 +3,21 @@
 use std::any::TypeId;
 
 use super::buffer::Buffer;
-use super::call::{Call, Factor};
-use super::element::Element;
-use super::general::General;
+use super::call::Call;
 use super::lower::Lowering;
 use super::machine::Machine;
-use super::matmul::Matmul;
 use super::memory::Workspace;
-use super::nest;
+use super::op::{Bases, Op};
 use super::steps::Schedule;
-use super::team::{Shared, Team};
+use super::team::Team;
 use super::tuned::{Contraction, Permute};
 use crate::error::Error;
 use crate::notation::Axes;
 use crate::scalar::Scalar;
 use crate::storage::Lifetime;
 
-/// Entering a pool from outside it costs tens of microseconds, which less work cannot repay.
-const LEAST_THREADED_CYCLES: f64 = 400_000.0;
-
-/// The tensors and factors of one routine: `C = beta * C + alpha * A * B`.
-#[derive(Clone, Copy)]
-pub(super) struct Operands {
-    pub a: *const u8,
-    pub b: *const u8,
-    pub c: *mut u8,
-    pub alpha: Factor,
-    pub beta: Factor,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Base {
-    Operand(usize),
-    Target,
-    Arena,
-    Absent,
-}
-
-/// An address, as bytes from a base.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Place {
-    pub base: Base,
-    pub offset: isize,
-}
-
-impl Place {
-    pub const ABSENT: Self = Self::of(Base::Absent);
-
-    pub const fn of(base: Base) -> Self {
-        Self { base, offset: 0 }
-    }
-
-    pub fn moved(self, bytes: isize) -> Self {
-        Self {
-            offset: self.offset.wrapping_add(bytes),
-            ..self
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Scale {
-    Zero,
-    One,
-    /// The alpha of this term.
-    Alpha(usize),
-    Beta,
-}
-
-#[derive(Debug)]
-pub(super) enum Routine {
-    Contraction(Contraction),
-    Permute(Permute),
-    Matmul(Box<Matmul>),
-    General(Box<General>),
-}
-
-#[derive(Debug)]
-pub(super) struct Op {
-    pub routine: Routine,
-    pub places: [Place; 3],
-    pub alpha: Scale,
-    pub beta: Scale,
-    /// How many threads it can keep busy for longer than they take to wake.
-    pub workers: usize,
-}
+/// Waking a thread costs its waker microseconds, which less work cannot repay.
+const LEAST_THREADED_CYCLES: f64 = 120_000.0;
 
 /// Invariant: on a call with this element type and signature, the ops stay within the call's views
 /// and within the workspace that is stated here, and they write every element of the target.
@@ -100,8 +30,8 @@ pub(crate) struct Program {
     /// For each worker.
     scratch_bytes: usize,
     workers: usize,
-    /// Whether the element type may leave padding in the workspace.
-    leaves_padding: bool,
+    /// Whether the element type is no float, and so may panic or leave padding in the workspace.
+    is_custom: bool,
 }
 
 impl Program {
@@ -126,14 +56,15 @@ impl Program {
             ops,
             arena_bytes: arena.peak,
             scratch_bytes,
-            leaves_padding: machine.float.is_none(),
+            is_custom: machine.float.is_none(),
         }
     }
 
     /// Whether the program was compiled for such a call.
-    #[inline]
+    #[inline(always)]
     pub fn fits(&self, call: &Call<'_>) -> bool {
-        self.element == call.element.id && call.has_signature(&self.signature)
+        // SAFETY: a call made the signature.
+        self.element == call.element.id && unsafe { call.has_signature(&self.signature) }
     }
 
     /// The shape of the result.
@@ -143,8 +74,7 @@ impl Program {
 
     /// Roughly the heap memory held.
     pub fn bytes(&self) -> usize {
-        let tables: usize = self.ops.iter().map(|op| op.routine.bytes()).sum();
-        tables + size_of_val(&self.ops[..]) + size_of_val(&self.signature[..])
+        self.ops.iter().map(Op::bytes).sum::<usize>() + size_of_val(&self.signature[..])
     }
 
     /// The workspace that a run takes on a pool of `threads`.
@@ -181,7 +111,30 @@ impl Program {
 
     /// # Safety
     /// `call` must fit, and `target` be its target or room for a row-major result.
+    #[inline(always)]
     unsafe fn run(
+        &self,
+        call: &Call<'_>,
+        target: *mut u8,
+        workspace: &mut Workspace,
+    ) -> Result<(), Error> {
+        if self.arena_bytes | self.scratch_bytes != 0 || self.workers > 1 {
+            // SAFETY: by the contract.
+            return unsafe { self.run_in_workspace(call, target, workspace) };
+        }
+        let bases = Bases {
+            target,
+            arena: std::ptr::null_mut(),
+        };
+        for op in &self.ops {
+            // SAFETY: by the contract and the invariant.
+            unsafe { op.run(call, &bases, &Team::ALONE) };
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn run_in_workspace(
         &self,
         call: &Call<'_>,
         target: *mut u8,
@@ -192,98 +145,24 @@ impl Program {
         } else {
             1
         };
-        let run_all = |start: *mut u8| {
-            let team = Team {
-                workers,
-                scratch: start.wrapping_add(self.arena_bytes),
-                scratch_bytes: self.scratch_bytes,
-            };
-            // SAFETY: by the contract and the invariant.
-            self.ops
-                .iter()
-                .for_each(|op| unsafe { op.run(call, target, start, team) });
-        };
-        let bytes = self.workspace_bytes(workers);
-        if bytes == 0 && workers == 1 {
-            run_all(std::ptr::null_mut());
-            return Ok(());
-        }
-        workspace.with(bytes, |block| {
-            if self.leaves_padding {
+        workspace.with(self.workspace_bytes(workers), |block| {
+            if self.is_custom {
                 block.initialised = 0;
             }
-            if workers == 1 {
-                return run_all(block.start());
-            }
-            // Enter the pool once, so that its threads stay awake from one step to the next.
-            let shared = Shared(|| run_all(block.start()));
-            rayon::scope(|_| shared.get()());
-        })
-    }
-}
-
-impl Op {
-    /// # Safety
-    /// As [`Program::run`], with the arena and scratch that the program states.
-    #[inline(always)]
-    unsafe fn run(&self, call: &Call<'_>, target: *mut u8, arena: *mut u8, team: Team) {
-        let find = |place: Place| {
-            let base = match place.base {
-                Base::Operand(position) => call.operands[position].start.cast_mut(),
-                Base::Target => target,
-                Base::Arena => arena,
-                Base::Absent => std::ptr::null_mut(),
+            let bases = Bases {
+                target,
+                arena: block.start(),
             };
-            base.wrapping_offset(place.offset)
-        };
-        let factor = |scale| match scale {
-            Scale::Zero => Factor::ZERO,
-            Scale::One => Factor::ONE,
-            Scale::Alpha(term) => call.alpha(term),
-            Scale::Beta => call.beta,
-        };
-        let [a, b, c] = self.places;
-        let operands = Operands {
-            a: find(a),
-            b: find(b),
-            c: find(c),
-            alpha: factor(self.alpha),
-            beta: factor(self.beta),
-        };
-        let team = Team {
-            workers: team.workers.min(self.workers),
-            ..team
-        };
-        // SAFETY: the routine was planned for these places.
-        unsafe { self.routine.run(&operands, call.element, &team) }
-    }
-}
-
-impl Routine {
-    /// # Safety
-    /// The operands must be valid at every offset of the nest that the routine was planned for.
-    #[inline(always)]
-    unsafe fn run(&self, operands: &Operands, element: &Element, team: &Team) {
-        // SAFETY: by the contract, and each task has its own elements of C.
-        unsafe {
-            match self {
-                Self::Contraction(contraction) => contraction.run(operands, team),
-                Self::Permute(permute) => permute.run(operands, team),
-                Self::Matmul(matmul) => matmul.run(operands, team),
-                Self::General(plan) => {
-                    let loops = |range, _| (element.general)(plan, operands, range);
-                    team.share(nest::count(&plan.kept), 1, loops);
-                }
-            }
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        match self {
-            Self::Contraction(contraction) => contraction.bytes(),
-            Self::Permute(permute) => permute.bytes(),
-            Self::Matmul(_) => size_of::<Matmul>(),
-            Self::General(_) => size_of::<General>(),
-        }
+            let team = Team {
+                workers,
+                scratch: bases.arena.wrapping_add(self.arena_bytes),
+                scratch_bytes: self.scratch_bytes,
+                may_panic: self.is_custom,
+            };
+            // SAFETY: as for `run`, with the workspace that the program states.
+            self.ops
+                .iter()
+                .for_each(|op| unsafe { op.run(call, &bases, &team) });
+        })
     }
 }

@@ -1,16 +1,16 @@
 //! Picks the routine for a nest, and rewrites the nests that need more than one.
 
+use super::call::Scale;
 use super::element::Float;
 use super::general::General;
-use super::lower::{Lowering, Wiring};
+use super::lower::Lowering;
 use super::machine::Kernel;
 use super::matmul::Matmul;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
-use super::program::{Op, Place, Routine, Scale};
+use super::op::{Op, Place, Routine, Wiring};
+use super::team::CYCLES_PER_WORKER;
 use super::tuned::{Choice, Contraction, Permute, Problem};
 
-/// A thread is worth waking for this many cycles of work.
-const CYCLES_PER_WORKER: f64 = 60_000.0;
 /// A split sum has at most this many parts, and its partial results at most this many bytes.
 const MOST_PARTS: usize = 64;
 const MOST_PARTIAL_BYTES: usize = 4 << 20;
@@ -18,66 +18,58 @@ const MOST_PARTIAL_BYTES: usize = 4 << 20;
 impl Lowering<'_> {
     /// Adds the ops for one nest.
     pub fn nest(&mut self, nest: Nest, wiring: Wiring) {
+        self.route(nest, wiring, true);
+    }
+
+    fn route(&mut self, nest: Nest, wiring: Wiring, may_split: bool) {
         let machine = *self.machine;
-        let points = nest::count(&nest.axes) as f64;
         match (machine.float, machine.simd) {
             (Some(float), _) if machine.kernel == Kernel::MatrixMultiply && !nest.unary => {
                 self.through_matrices(nest, wiring, float)
             }
             (Some(float), Some(simd)) if nest.unary && !nest.axes.iter().any(Axis::is_summed) => {
-                let overwrites = wiring.beta == Scale::Zero
-                    || (wiring.beta == Scale::Beta && self.call.overwrites());
+                let overwrites = wiring.beta == Scale::ZERO
+                    || (wiring.beta == Scale::BETA && self.call.overwrites());
                 let permute = Permute::new(&Problem::new(&nest, float, simd), overwrites);
                 self.push(
                     permute.cycles,
                     permute.scratch_bytes,
                     Routine::Permute(permute),
-                    wiring,
+                    wiring.with_constants(float.double),
                 );
             }
             (Some(float), Some(simd)) => {
                 let choice = Choice::best(&Problem::new(&nest, float, simd));
-                match self
-                    .parts_of_sum(&nest, choice.cycles)
-                    .filter(|_| wiring.may_split)
-                {
-                    Some(parts) => self.split_sum(nest, wiring, parts),
-                    None => {
-                        let contraction = Contraction::new(choice);
-                        self.push(
-                            contraction.cycles,
-                            contraction.scratch_bytes,
-                            Routine::Contraction(contraction),
-                            wiring,
-                        );
-                    }
+                if may_split && let Some(parts) = self.parts_of_sum(&nest, choice.cycles) {
+                    return self.split_sum(nest, wiring, parts);
                 }
+                let mut wiring = wiring.with_constants(float.double);
+                if choice.swapped {
+                    wiring.places.swap(A, B);
+                }
+                let contraction = Contraction::new(choice);
+                self.push(
+                    contraction.cycles,
+                    contraction.scratch_bytes,
+                    Routine::Contraction(contraction),
+                    wiring,
+                );
             }
-            _ => self.push(
-                4.0 * points,
-                0,
-                Routine::General(Box::new(General::new(&nest))),
-                wiring,
-            ),
+            _ => {
+                let general = Routine::General(Box::new(General::new(&nest)));
+                self.push(4.0 * nest::count(&nest.axes) as f64, 0, general, wiring);
+            }
         }
     }
 
     fn push(&mut self, cycles: f64, scratch_bytes: usize, routine: Routine, wiring: Wiring) {
-        let Wiring {
-            places,
-            alpha,
-            beta,
-            ..
-        } = wiring;
         self.scratch_bytes = self
             .scratch_bytes
             .max(scratch_bytes.next_multiple_of(super::memory::ALIGNMENT));
         self.cycles += cycles;
         self.ops.push(Op {
             routine,
-            places,
-            alpha,
-            beta,
+            wiring,
             workers: ((cycles / CYCLES_PER_WORKER) as usize).max(1),
         });
     }
@@ -92,7 +84,7 @@ impl Lowering<'_> {
             .product();
         let depth = nest::count(&nest.axes) / kept;
         let for_registers = if kept < 4 && depth >= 1024 { 4 } else { 1 };
-        let for_threads = ((cycles / (2.0 * CYCLES_PER_WORKER)) as usize)
+        let for_threads = ((cycles / (4.0 * CYCLES_PER_WORKER)) as usize)
             .min(MOST_PARTS)
             .min(depth / (4 * kept.isqrt()).max(256))
             .min(MOST_PARTIAL_BYTES / self.call.element.size / kept);
@@ -155,9 +147,8 @@ impl Lowering<'_> {
         let [a, b, c] = wiring.places;
         let pieces = Wiring {
             places: [a, b, partial],
-            alpha: Scale::One,
-            beta: Scale::Zero,
-            may_split: false,
+            alpha: Scale::ONE,
+            beta: Scale::ZERO,
         };
         nest.axes = kept.into_iter().chain(summed).collect();
         self.fused(nest.clone(), pieces);
@@ -169,7 +160,7 @@ impl Lowering<'_> {
                 Nest { axes, ..nest },
                 Wiring {
                     places: [a, b, partial],
-                    beta: Scale::One,
+                    beta: Scale::ONE,
                     ..pieces
                 },
             );
@@ -184,7 +175,6 @@ impl Lowering<'_> {
             total,
             Wiring {
                 places: [Place::ABSENT, partial, c],
-                may_split: false,
                 ..wiring
             },
         );
@@ -193,7 +183,7 @@ impl Lowering<'_> {
 
     fn fused(&mut self, mut nest: Nest, wiring: Wiring) {
         nest::fuse(&mut nest.axes);
-        self.nest(nest, wiring);
+        self.route(nest, wiring, false);
     }
 
     /// Permutes the tensors that are not matrices as they stand, and multiplies.
@@ -249,7 +239,7 @@ impl Lowering<'_> {
                 unary: true,
             };
             if tensor == C {
-                (product.alpha, product.beta, way_back) = (Scale::One, Scale::Zero, Some(copy));
+                (product.alpha, product.beta, way_back) = (Scale::ONE, Scale::ZERO, Some(copy));
             } else {
                 (copy.conj[B], copy.real[B]) = (nest.conj[tensor], nest.real[tensor]);
                 let places = [Place::ABSENT, wiring.places[tensor], product.places[tensor]];
@@ -257,8 +247,8 @@ impl Lowering<'_> {
                     copy,
                     Wiring {
                         places,
-                        alpha: Scale::One,
-                        beta: Scale::Zero,
+                        alpha: Scale::ONE,
+                        beta: Scale::ZERO,
                         ..wiring
                     },
                 );

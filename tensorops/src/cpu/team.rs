@@ -3,16 +3,21 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// A thread is worth a share of a step for this many cycles of work.
+pub(super) const CYCLES_PER_WORKER: f64 = 16_000.0;
+
 /// The workers of one call. Invariant: `scratch` has `scratch_bytes` for each.
 #[derive(Clone, Copy)]
 pub(super) struct Team {
     pub workers: usize,
     pub scratch: *mut u8,
     pub scratch_bytes: usize,
+    /// Whether the work runs a user's arithmetic, whose panics only `join` passes on.
+    pub may_panic: bool,
 }
 
 /// Lets raw pointers cross threads.
-pub(super) struct Shared<T>(pub T);
+struct Shared<T>(T);
 
 // SAFETY: it is used only for a step's tasks, which read shared inputs and write disjoint elements.
 unsafe impl<T> Sync for Shared<T> {}
@@ -20,12 +25,20 @@ unsafe impl<T> Sync for Shared<T> {}
 unsafe impl<T> Send for Shared<T> {}
 
 impl<T> Shared<T> {
-    pub fn get(&self) -> &T {
+    fn get(&self) -> &T {
         &self.0
     }
 }
 
 impl Team {
+    /// The calling thread, with no scratch.
+    pub const ALONE: Self = Self {
+        workers: 1,
+        scratch: std::ptr::null_mut(),
+        scratch_bytes: 0,
+        may_panic: false,
+    };
+
     /// Calls `work` on ranges that cover `0..tasks`, each with a scratch buffer of its own.
     /// Ranges have at least `grain` tasks, unless that would leave a worker idle.
     ///
@@ -60,7 +73,7 @@ impl Team {
                 .ok()
         };
         let shared = Shared((self, work));
-        each(0..workers, &|worker| {
+        let run = |worker| {
             let (team, work) = shared.get();
             while let Some(start) = claim() {
                 work(
@@ -68,7 +81,10 @@ impl Team {
                     team.scratch.wrapping_add(worker * team.scratch_bytes),
                 );
             }
-        });
+        };
+        if self.may_panic || !super::crew::lead(workers, &run) {
+            each(0..workers, &run);
+        }
     }
 }
 

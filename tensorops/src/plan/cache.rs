@@ -73,7 +73,7 @@ pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
 }
 
 /// The plan under `key` that `fits`, made by `plan` (with its size in bytes) if there is none.
-#[inline]
+#[inline(always)]
 pub(super) fn find<P>(
     cache: &'static LocalKey<Cache<P>>,
     key: Key<'_>,
@@ -87,24 +87,21 @@ pub(super) fn find<P>(
         hash(&(key.source, key.text))
     };
     let slot = key_hash as usize % RECENT_SLOTS;
-    let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
-    let recent = cache.try_with(|cache| {
-        cache.0.borrow().recent[slot]
-            .as_ref()
-            .filter(matches)
-            .cloned()
-    });
-    match recent {
-        Ok(Some(entry)) => Ok(entry),
-        _ => find_by_layout(
-            cache,
-            key,
-            slot,
-            hash(&(key_hash, fingerprint())),
-            matches,
-            plan,
-        ),
+    if let Ok(Some(entry)) = cache.try_with(|cache| cache.0.borrow().recent[slot].clone())
+        && entry.has(key)
+        && fits(&entry.plan)
+    {
+        return Ok(entry);
     }
+    let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
+    find_by_layout(
+        cache,
+        key,
+        slot,
+        hash(&(key_hash, fingerprint())),
+        matches,
+        plan,
+    )
 }
 
 #[inline(never)]

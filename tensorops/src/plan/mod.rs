@@ -37,12 +37,14 @@ fn build(
     let equation = (formula.build)(&shapes)?;
     let extents = equation.extents(&shapes, target.map(|layout| layout.shape))?;
     let mut schedule = schedule::schedule(&equation, extents)?;
-    layouts::choose(&mut schedule, layouts, target, machine);
+    if let Some(width) = machine.vector_width() {
+        layouts::choose(&mut schedule, layouts, target, width);
+    }
     Ok(schedule)
 }
 
 /// The compiled CPU steps for a call, from the cache if they are there.
-#[inline]
+#[inline(always)]
 pub(crate) fn cached_program(
     formula: Formula<'_>,
     call: &Call<'_>,

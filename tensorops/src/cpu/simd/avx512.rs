@@ -62,7 +62,7 @@ impl Isa for Avx512 {
             if R::DOUBLE { Self::from_doubles(_mm512_set1_pd(value)) } else { Self(_mm512_set1_ps(value as f32)) }
         }
         fn load_splat<R>(from: *const u8) -> Self {
-            if R::DOUBLE { Self::splat::<R>(*from.cast()) } else { Self(_mm512_set1_ps(*from.cast())) }
+            if R::DOUBLE { Self::splat::<R>(from.cast::<f64>().read_unaligned()) } else { Self(_mm512_set1_ps(*from.cast())) }
         }
         fn add<R>(self, other: Self) -> Self { by_type!(R, _mm512_add_pd, _mm512_add_ps, self, other) }
         fn mul<R>(self, other: Self) -> Self { by_type!(R, _mm512_mul_pd, _mm512_mul_ps, self, other) }

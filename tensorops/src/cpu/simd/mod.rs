@@ -72,6 +72,22 @@ pub(super) trait Isa: Copy + 'static {
     /// `self * other + sum`, rounded once.
     unsafe fn mul_add<R: Real>(self, other: Self, sum: Self) -> Self;
 
+    /// As `load_part`, but the other words are arbitrary. A masked load fetches every line that a
+    /// whole vector would touch, so a lone element is loaded by itself.
+    #[inline(always)]
+    unsafe fn load_window(from: *const u8, mask: u32) -> Self {
+        // SAFETY: as for the trait.
+        unsafe {
+            match mask {
+                0b1 => Self::load_splat::<f32>(from),
+                0b11 => Self::load_splat::<f64>(from),
+                0b1111 => Self::load_splat::<f64>(from)
+                    .butterfly(Self::load_splat::<f64>(from.add(8)), 2)[0],
+                _ => Self::load_part(from, mask),
+            }
+        }
+    }
+
     /// The two values in turn.
     #[inline(always)]
     unsafe fn pairs<R: Real>([even, odd]: [f64; 2]) -> Self {

@@ -71,7 +71,7 @@ impl Isa for Neon {
             if R::DOUBLE { Self::from_doubles(vdupq_n_f64(value)) } else { Self(vdupq_n_f32(value as f32)) }
         }
         fn load_splat<R>(from: *const u8) -> Self {
-            if R::DOUBLE { Self::splat::<R>(*from.cast()) } else { Self(vdupq_n_f32(*from.cast())) }
+            if R::DOUBLE { Self::splat::<R>(from.cast::<f64>().read_unaligned()) } else { Self(vdupq_n_f32(*from.cast())) }
         }
         fn add<R>(self, other: Self) -> Self { by_type!(R, vaddq_f64, vaddq_f32, self, other) }
         fn mul<R>(self, other: Self) -> Self { by_type!(R, vmulq_f64, vmulq_f32, self, other) }

@@ -25,7 +25,7 @@ pub(super) enum Mode {
 pub(in crate::cpu) struct Choice {
     /// With A and B exchanged if `swapped`, and with the axes of the lanes first.
     pub(super) problem: Problem,
-    pub(super) swapped: bool,
+    pub swapped: bool,
     pub(super) mode: Mode,
     lanes: usize,
     /// Whether A and B are packed, and whether C is staged.
@@ -54,41 +54,56 @@ pub(super) struct Costs {
 /// Lanes this many vectors long waste little on a ragged end.
 const ENOUGH_VECTORS: usize = 12;
 
+/// What any move costs beyond its vectors, with the buffer that it needs.
+const MOVE_CYCLES: f64 = 60.0;
+
 impl Choice {
     pub fn best(problem: &Problem) -> Self {
+        let mut swapped = Problem {
+            axes: Loops::from_slice(&problem.axes),
+            ..*problem
+        };
+        swapped
+            .axes
+            .iter_mut()
+            .for_each(|axis| axis.strides.swap(A, B));
+        swapped.sizes.swap(A, B);
+        swapped.conj.swap(A, B);
+        // The operand that shares C's fastest axis usually wins, and then prunes the other's candidates.
+        let prefers_swap = problem
+            .axes
+            .first()
+            .is_some_and(|axis| axis.strides[B] == 0);
         let mut best: Option<Self> = None;
-        for swapped in [false, true] {
-            let mut problem = problem.clone();
-            if swapped {
-                problem
-                    .axes
-                    .iter_mut()
-                    .for_each(|axis| axis.strides.swap(A, B));
-                problem.sizes.swap(A, B);
-                problem.conj.swap(A, B);
-            }
-            candidates(&problem, |lanes| {
-                let choice = Self::new(&problem, swapped, lanes);
-                if best.as_ref().is_none_or(|best| choice.cycles < best.cycles) {
+        for is_swapped in [prefers_swap, !prefers_swap] {
+            let problem = if is_swapped { &swapped } else { problem };
+            candidates(problem, |lanes| {
+                let bound = best.as_ref().map_or(f64::INFINITY, |best| best.cycles);
+                if let Some(choice) = Self::cheaper_than(bound, problem, is_swapped, lanes) {
                     best = Some(choice);
                 }
             });
+            // No other can gain much on one that reads everything in place at nearly full rate.
+            let ideal = 0.5 * nest::count(&problem.axes) as f64 / problem.width() as f64;
+            let parts = if problem.is_complex(A) && problem.is_complex(B) {
+                2.0
+            } else {
+                1.0
+            };
+            if best.as_ref().is_some_and(|best| {
+                best.buffered == [false; 3] && best.cycles < 1.15 * parts * ideal + 45.0
+            }) {
+                break;
+            }
         }
         best.expect("there is always a candidate")
     }
 
-    fn new(problem: &Problem, swapped: bool, lanes: &[usize]) -> Self {
-        let others = (0..problem.axes.len()).filter(|place| !lanes.contains(place));
-        let axes: Loops = lanes
-            .iter()
-            .copied()
-            .chain(others)
-            .map(|place| problem.axes[place])
-            .collect();
-        let along = &axes[..lanes.len()];
-        let mode = match along.first() {
+    fn cheaper_than(bound: f64, problem: &Problem, swapped: bool, lanes: &[usize]) -> Option<Self> {
+        let along = || lanes.iter().map(|&place| &problem.axes[place]);
+        let mode = match along().next() {
             Some(axis) if axis.is_summed() => Mode::Reduce,
-            _ if along.iter().all(|axis| axis.strides[A] == 0) => Mode::Broadcast,
+            _ if along().all(|axis| axis.strides[A] == 0) => Mode::Broadcast,
             _ => Mode::Lanewise,
         };
         let unit = problem.sizes[C];
@@ -98,25 +113,41 @@ impl Choice {
                 std::mem::replace(&mut stride, axis.extent as isize * axis.strides[tensor])
                     == axis.strides[tensor]
             };
-            problem.sizes[tensor] == unit && along.iter().all(follows)
+            problem.sizes[tensor] == unit && along().all(follows)
         };
         let buffered = [
             mode != Mode::Broadcast && !is_direct(A),
             !is_direct(B),
             mode != Mode::Reduce && !is_direct(C),
         ];
-        let problem = Problem { axes, ..*problem };
+        let length: usize = along().map(|axis| axis.extent).product();
+        let vectors = nest::count(&problem.axes) as f64 / length as f64
+            * length.div_ceil(problem.width()) as f64;
+        let moves = buffered.iter().filter(|&&is_buffered| is_buffered).count();
+        let least_each = if mode != Mode::Broadcast || problem.is_complex(A) {
+            1.0
+        } else {
+            0.5
+        };
+        if vectors * least_each + MOVE_CYCLES * moves as f64 >= bound {
+            return None;
+        }
+        let mut axes = Loops::from_slice(&problem.axes);
+        let others = (0..axes.len()).filter(|place| !lanes.contains(place));
+        axes.iter_mut()
+            .zip(lanes.iter().copied().chain(others))
+            .for_each(|(axis, place)| *axis = problem.axes[place]);
         let mut choice = Self {
-            problem,
+            problem: Problem { axes, ..*problem },
             swapped,
             mode,
             lanes: lanes.len(),
             buffered,
             cycles: 0.0,
         };
-        let costs = choice.costs(&choice.problem.axes);
+        let costs = choice.costs(&choice.problem.axes, bound);
         choice.cycles = costs.tiles + costs.moves.iter().sum::<f64>();
-        choice
+        (choice.cycles < bound).then_some(choice)
     }
 
     /// Also packs the tensors that could be read in place, but are read often enough to repay a copy.
@@ -229,33 +260,44 @@ impl Choice {
         }
     }
 
-    pub(super) fn costs(&self, block: &[Axis]) -> Costs {
+    /// The moves go unpriced if the tiles alone reach `bound`.
+    pub(super) fn costs(&self, block: &[Axis], bound: f64) -> Costs {
         let roles = self.roles(block);
+        let extents = self.extents(&roles);
         let grid = Grid::best(
             self.problem.simd,
             self.kind(),
-            self.extents(&roles),
+            extents,
             self.mode == Mode::Reduce,
         );
+        // Where A's fastest axis is a batch, each broadcast element comes from a line of its own.
+        let is_scattered = roles
+            .batches
+            .iter()
+            .any(|axis| axis.strides[A].unsigned_abs() == self.problem.sizes[A]);
+        let scattered = if is_scattered {
+            2.0 * extents[0] as f64 * extents[2] as f64
+        } else {
+            0.0
+        };
+        let tiles = (grid.cycles + scattered) * nest::count(&roles.batches) as f64;
         let moves = [A, B, C].map(|tensor| match tensor {
-            _ if !self.buffered[tensor] => 0.0,
-            C => 20.0 + FreeMove::new(self.elements(C), &self.staging(&roles).0).cycles,
+            _ if !self.buffered[tensor] || tiles >= bound => 0.0,
+            C => MOVE_CYCLES + FreeMove::new(self.elements(C), &self.staging(&roles).0).cycles,
             _ => {
                 let (lanes, rest) = self.packed_axes(&roles, tensor);
-                20.0 + Move {
-                    elements: self.elements(tensor),
-                    lanes: &lanes,
-                    pitch: 0,
-                    rest: &rest,
-                }
-                .method()
-                .1
+                MOVE_CYCLES
+                    + Move {
+                        elements: self.elements(tensor),
+                        lanes: &lanes,
+                        pitch: 0,
+                        rest: &rest,
+                    }
+                    .method()
+                    .1
             }
         });
-        Costs {
-            tiles: grid.cycles * nest::count(&roles.batches) as f64,
-            moves,
-        }
+        Costs { tiles, moves }
     }
 
     /// The axes of A or B along its buffer's vectors, and its others, as the source of a move.

@@ -7,13 +7,14 @@ use super::block::Block;
 use super::blocks::{self, Blocks, Level};
 use super::choice::{Choice, Mode};
 use super::permute::tune;
-use super::state::{self, Ahead, OldValues, Scaling, State};
+use super::state::{Ahead, OldValues, Scaling, State};
 use super::traffic::{self, Footprint};
+use crate::cpu::call::Factor;
 use crate::cpu::machine::caches;
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
-use crate::cpu::program::Operands;
-use crate::cpu::team::Team;
+use crate::cpu::op::Operands;
+use crate::cpu::team::{CYCLES_PER_WORKER, Team};
 
 /// Offset tables longer than this crowd the data out of the first cache.
 const LONGEST_TABLE: usize = 512;
@@ -22,10 +23,8 @@ const LONGEST_TABLE: usize = 512;
 pub(in crate::cpu) struct Contraction {
     blocks: Blocks<Block>,
     /// Whether there is one block and no buffer, as in most small steps.
-    is_direct: bool,
-    swapped: bool,
+    pub is_direct: bool,
     conj: bool,
-    double: bool,
     ahead: Vec<isize>,
     old_values: OldValues,
     buffer_offsets: [usize; 3],
@@ -95,7 +94,7 @@ fn blocked_cycles(choice: &Choice, line_cycles: [f64; 3], block: &[Axis]) -> Opt
     if held > tune("L2", 0.75) * caches().second as f64 {
         return None;
     }
-    let costs = choice.costs(block);
+    let costs = choice.costs(block, f64::INFINITY);
     let spill = if held > 2.0 * caches().first as f64 {
         tune("SP", 1.0)
     } else {
@@ -114,17 +113,74 @@ fn blocked_cycles(choice: &Choice, line_cycles: [f64; 3], block: &[Axis]) -> Opt
     };
     let cycles = blocks * (costs.tiles + 100.0) + moving(A) + moving(B) + moving(C);
     // A large step gives up a little to have tasks for many threads.
-    let wanted_tasks = (choice.cycles / 50_000.0).min(256.0);
+    let wanted_tasks = (choice.cycles / CYCLES_PER_WORKER).min(256.0);
     Some(cycles * (1.0 + 0.005 * (wanted_tasks / (inner * outer)).log2().max(0.0)))
+}
+
+/// For a step that fits the cache: all of it, or an even share of the one axis that is cheapest to cut.
+fn cached_block(choice: &Choice) -> Loops {
+    let axes = &choice.problem.axes;
+    let mut block = Loops::from_slice(axes);
+    if choice.cycles < 2.0 * CYCLES_PER_WORKER {
+        return block;
+    }
+    let parts = 1
+        << ((choice.cycles / CYCLES_PER_WORKER) as usize * 2)
+            .min(16)
+            .ilog2();
+    let mut best = (1.05 * choice.cycles, 0, axes[0].extent);
+    for (place, axis) in axes
+        .iter()
+        .enumerate()
+        .filter(|(_, axis)| !axis.is_summed())
+    {
+        for quantum in [
+            1,
+            if choice.is_lane(place) {
+                4 * choice.problem.width()
+            } else {
+                6
+            },
+        ] {
+            let size = axis
+                .extent
+                .div_ceil(parts)
+                .next_multiple_of(quantum)
+                .min(axis.extent);
+            block[place].extent = size;
+            let costs = choice.costs(&block, f64::INFINITY);
+            let blocks = axis.extent as f64 / size as f64;
+            let moving = |tensor: usize| {
+                costs.moves[tensor]
+                    * if axis.strides[tensor] == 0 {
+                        1.0
+                    } else {
+                        blocks
+                    }
+            };
+            // Too few blocks leave threads idle, and threads that share lines of C slow each other.
+            let idle = 1.0 + 0.04 * (parts as f64 / blocks - 1.0).min(1.0);
+            let sharing = 1.0 + 8.0 / (size * axis.strides[C].unsigned_abs()) as f64;
+            let cycles =
+                (blocks * costs.tiles + moving(A) + moving(B) + moving(C)) * idle * sharing;
+            if cycles < best.0 {
+                best = (cycles, place, size);
+            }
+        }
+        block[place].extent = axis.extent;
+    }
+    block[best.1].extent = best.2;
+    block
 }
 
 /// The block to use, and the cycles that the step then takes.
 fn choose_block(choice: &Choice, bytes: [f64; 3]) -> (Loops, f64) {
     let Problem { axes, .. } = &choice.problem;
     let total: f64 = bytes.iter().sum();
-    // A broadcast input is small however many points it spans.
-    if total <= tune("WH", 0.25) * caches().second as f64 && choice.cycles < 200_000.0 {
-        return (axes.clone(), choice.cycles);
+    // A broadcast input is small however many points it spans, so the work counts too.
+    if total <= tune("WH", 0.5) * caches().second as f64 && choice.cycles < 32.0 * CYCLES_PER_WORKER
+    {
+        return (cached_block(choice), choice.cycles);
     }
     let line_cycles = bytes.map(|own| traffic::line_cycles(own.max(total / 8.0).min(8.0 * own)));
     let tile_width = 4 * choice.problem.width();
@@ -155,7 +211,6 @@ impl Contraction {
         let Problem {
             ref axes,
             sizes,
-            double,
             conj,
             ..
         } = choice.problem;
@@ -175,11 +230,7 @@ impl Contraction {
             .filter(|&tensor| blocks.moves_often(tensor))
         {
             let footprint = Footprint::of(&block, tensor, sizes[tensor]);
-            let second = caches().second as f64;
-            if bytes[tensor] > tune("F", 0.5) * second
-                && footprint.lines() * (ALIGNMENT as f64) < second / 3.0
-                && tune("FM", 7.0) as usize >> tensor & 1 == 1
-            {
+            if footprint.is_worth_fetching(bytes[tensor], bytes.iter().sum()) {
                 ahead.append(&mut footprint.line_offsets(&block, tensor));
             }
         }
@@ -233,10 +284,9 @@ impl Contraction {
                 1
             },
             blocks,
-            swapped: choice.swapped,
+
             // With B conjugated, the kernel computes the conjugate of the product.
             conj: conj[B],
-            double,
             ahead,
             old_values: OldValues::new(&choice.problem),
             buffer_offsets,
@@ -247,31 +297,32 @@ impl Contraction {
 
     /// # Safety
     /// The operands must be valid for the problem, and the team's scratch as large as stated.
-    #[inline(always)]
     pub unsafe fn run(&self, operands: &Operands, team: &Team) {
-        // SAFETY: by the contract.
-        let scaling = Scaling::new(operands.alpha, self.conj, unsafe {
-            self.old_values.real_beta(operands)
-        });
-        let [a, b, c] = state::starts(operands, self.double);
-        let starts = if self.swapped { [b, a, c] } else { [a, b, c] };
         // SAFETY: by the contract, and each task has its own block of C.
         unsafe {
-            if self.is_direct {
-                let mut state = State {
-                    starts,
-                    scaling,
-                    ahead: Ahead::NONE,
-                };
-                self.blocks.shapes[0]
-                    .tiles
-                    .iter()
-                    .for_each(|(kernel, tiles)| kernel(tiles, &mut state));
-            } else {
-                team.share(self.blocks.tasks(), self.grain, |tasks, scratch| {
-                    self.run_tasks(tasks, starts, scaling, scratch)
-                });
-            }
+            let scaling = Scaling::new(
+                &operands.alpha,
+                self.conj,
+                self.old_values.real_beta(operands),
+            );
+            team.share(self.blocks.tasks(), self.grain, |tasks, scratch| {
+                self.run_tasks(tasks, operands.starts, scaling, scratch)
+            });
+        }
+    }
+
+    /// # Safety
+    /// The step must be direct, and `starts` valid for the problem.
+    #[inline(always)]
+    pub unsafe fn run_direct(&self, starts: [*mut u8; 3], alpha: &Factor, beta: f64) {
+        let mut state = State {
+            starts,
+            scaling: Scaling::new(alpha, self.conj, beta),
+            ahead: Ahead::NONE,
+        };
+        for (kernel, tiles) in &self.blocks.shapes[0].tiles {
+            // SAFETY: by the contract.
+            unsafe { kernel(tiles, &mut state) };
         }
     }
 

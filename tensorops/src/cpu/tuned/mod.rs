@@ -13,6 +13,7 @@ mod permute;
 mod shuffle;
 mod shuffle_kernel;
 mod state;
+mod stream;
 mod tile;
 mod tile_kernel;
 mod traffic;
@@ -29,11 +30,11 @@ use super::simd::{self, Isa};
 /// An instruction set, as the planner sees it.
 #[derive(Debug)]
 pub(super) struct Simd {
-    bytes: usize,
+    pub bytes: usize,
     registers: usize,
     tile: fn(tile::Kind, [usize; 2]) -> tile::Kernel,
     shuffle: fn(shuffle::Method, Option<bool>) -> shuffle::Kernel,
-    stream: unsafe fn(&permute::Runs, &mut state::State),
+    stream: unsafe fn(&stream::Runs, &mut stream::Flush),
 }
 
 impl Simd {
@@ -43,7 +44,7 @@ impl Simd {
             registers: S::REGISTERS,
             tile: tile_kernel::select::<S>,
             shuffle: shuffle_kernel::select::<S>,
-            stream: S::enter::<shuffle_kernel::Stream>,
+            stream: S::enter::<stream::Stream>,
         }
     }
 
@@ -97,7 +98,7 @@ impl Problem {
 
     /// How many elements a vector holds.
     fn width(&self) -> usize {
-        self.simd.bytes / self.sizes[C]
+        self.simd.bytes >> self.sizes[C].trailing_zeros()
     }
 }
 

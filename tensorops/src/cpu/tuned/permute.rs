@@ -1,23 +1,17 @@
 //! `C = beta * C + alpha * B` with no sum: one shuffle for each block.
 
 use super::blocks::{self, Blocks, Level};
-use super::shuffle::{Elements, FreeMove, STRETCH, Shuffle};
-use super::state::{self, Ahead, OldValues, Scaling, State};
+use super::shuffle::{Elements, FreeMove, Shuffle};
+use super::state::{Ahead, OldValues, Scaling, State};
+use super::stream::{Flush, Runs};
 use super::traffic::{self, Footprint};
-use super::{Problem, Simd, offsets};
+use super::{Problem, Simd};
 use crate::cpu::machine::caches;
 use crate::cpu::memory::ALIGNMENT;
-use crate::cpu::nest::{self, A, Axis, B, C, Loops};
-use crate::cpu::program::Operands;
-use crate::cpu::simd::{fence, prefetch};
+use crate::cpu::nest::{self, Axis, B, C};
+use crate::cpu::op::Operands;
+use crate::cpu::simd::fence;
 use crate::cpu::team::Team;
-
-/// The contiguous runs of a block of the target, with their places in a dense buffer.
-#[derive(Debug)]
-pub(super) struct Runs {
-    pub offsets: Vec<[isize; 2]>,
-    pub bytes: usize,
-}
 
 #[derive(Debug)]
 struct Block {
@@ -33,7 +27,6 @@ pub(in crate::cpu) struct Permute {
     ahead: Vec<isize>,
     old_values: OldValues,
     conj: bool,
-    double: bool,
     pub scratch_bytes: usize,
     pub cycles: f64,
 }
@@ -65,9 +58,28 @@ impl Permute {
             let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, sizes[tensor]));
             let dense = (nest::count(block) * sizes[C]) as f64;
             let held = from.cache_bytes() + if streams { dense } else { to.cache_bytes() };
-            let fits = held <= caches().second as f64 / 2.0 && dense <= tune("PB", 65536.0);
-            let memory =
-                line * (from.weighted_lines(tune("PJ", 3.0)) + to.weighted_lines(tune("PK", 3.0)));
+            let fits = held <= caches().second as f64 / 2.0
+                && dense
+                    <= if streams {
+                        tune("PS", 65536.0)
+                    } else {
+                        tune("PB", 65536.0)
+                    };
+            let writing = if streams {
+                // Partial lines are written only where no block continues the run.
+                let cut = axes.iter().zip(block).find(|(axis, part)| {
+                    axis.strides[C] == to.run_bytes as isize && part.extent == 1
+                        || axis.strides[C] * part.extent as isize == to.run_bytes as isize
+                            && part.extent < axis.extent
+                });
+                let continued = cut
+                    .filter(|_| to.run_bytes >= 2 * ALIGNMENT)
+                    .map_or(1, |(axis, part)| axis.extent.div_ceil(part.extent));
+                to.weighted_lines(tune("PL", 1.0) + tune("PK", 12.0) / continued as f64)
+            } else {
+                to.weighted_lines(3.0)
+            };
+            let memory = line * (from.weighted_lines(tune("PJ", 3.0)) + writing);
             let blocks = nest::count(axes) as f64 / nest::count(block) as f64;
             fits.then(|| blocks * (FreeMove::new(elements, block).cycles + memory + 60.0))
         };
@@ -82,45 +94,55 @@ impl Permute {
         } else {
             cost(&block).unwrap_or(total)
         };
-        let run_bytes = |block: &[Axis]| {
-            super::chain(block, C, sizes[C]).fold(sizes[C], |run, place| run * block[place].extent)
-        };
-        streams &= run_bytes(&block) >= 4 * ALIGNMENT;
-        let plan = |block: &[Axis]| {
+        streams &= Runs::along(&block, sizes[C]).1 >= 2 * ALIGNMENT;
+        if tune("V", 0.0) > 0.0 {
+            let show: Vec<_> = axes
+                .iter()
+                .zip(&block)
+                .map(|(x, p)| {
+                    format!(
+                        "{}/{}{:?}",
+                        p.extent,
+                        x.extent,
+                        [B, C].map(|t| x.strides[t] / sizes[t] as isize)
+                    )
+                })
+                .collect();
+            eprintln!("    streams={streams} {}", show.join(" "));
+        }
+        let plan = |shape: &[Axis]| {
             if !streams {
                 return Block {
-                    shuffle: FreeMove::new(elements, block).plan(),
+                    shuffle: FreeMove::new(elements, shape).plan(),
                     runs: None,
                 };
             }
-            let (staged, runs) = stage(block, sizes[C]);
+            let (staged, runs, _) = Runs::stage(shape, &block, sizes[C]);
             Block {
                 shuffle: FreeMove::new(elements, &staged).plan(),
                 runs: Some(runs),
             }
         };
-        let blocks = Blocks::new(
-            axes,
-            &block,
-            |_| Level::Outer,
-            if tune("PO", 1.0) == 1.0 { B } else { C },
-            plan,
-        );
-        let fetched = [B, C].into_iter().filter(|&tensor| {
-            total > tune("PF", 1.0) * caches().second as f64 && !(streams && tensor == C)
-        });
-        let ahead = fetched.flat_map(|tensor| {
-            Footprint::of(&block, tensor, sizes[tensor]).line_offsets(&block, tensor)
-        });
+        let blocks = Blocks::new(axes, &block, |_| Level::Outer, C, plan);
+        let mut ahead = Vec::new();
+        for tensor in [B, C]
+            .into_iter()
+            .take(if streams { 1 } else { 2 })
+            .filter(|_| !small)
+        {
+            let footprint = Footprint::of(&block, tensor, sizes[tensor]);
+            if footprint.is_worth_fetching(bytes[tensor - B], total) {
+                ahead.append(&mut footprint.line_offsets(&block, tensor));
+            }
+        }
         Self {
             simd,
-            ahead: ahead.collect(),
+            ahead,
             blocks,
             old_values: OldValues::new(problem),
             conj: problem.conj[B],
-            double,
             scratch_bytes: if streams {
-                2 * nest::count(&block) * sizes[C]
+                Runs::stage(&block, &block, sizes[C]).2
             } else {
                 0
             },
@@ -133,10 +155,10 @@ impl Permute {
     #[inline]
     pub unsafe fn run(&self, operands: &Operands, team: &Team) {
         // SAFETY: by the contract.
-        let scaling = Scaling::new(operands.alpha, self.conj, unsafe {
+        let scaling = Scaling::new(&operands.alpha, self.conj, unsafe {
             self.old_values.real_beta(operands)
         });
-        let starts = state::starts(operands, self.double);
+        let starts = operands.starts;
         // SAFETY: by the contract, and each task has its own block of C.
         unsafe {
             if self.blocks.is_single() && self.scratch_bytes == 0 {
@@ -159,13 +181,12 @@ impl Permute {
         scaling: Scaling,
         buffer: *mut u8,
     ) {
+        let buffer = buffer.wrapping_add(Runs::MARGIN);
+        let mut is_continued = false;
         // SAFETY: as for `run`. The buffer holds any block.
         self.blocks.walk(tasks, |position, next| unsafe {
             let Block { shuffle, runs } = &self.blocks.shapes[position.shape];
-            let steps = shuffle.steps
-                + runs.as_ref().map_or(0, |runs| {
-                    runs.offsets.len() * runs.bytes.div_ceil(STRETCH * ALIGNMENT)
-                });
+            let steps = shuffle.steps + runs.as_ref().map_or(0, Runs::steps);
             let ahead = next.map_or(Ahead::NONE, |next| {
                 Ahead::new(&self.ahead, next.starts(origins), steps)
             });
@@ -178,17 +199,25 @@ impl Permute {
                 return shuffle.run(&mut state);
             };
             let target = std::mem::replace(&mut state.starts[C], buffer);
-            // The ends of a run share their lines with other runs, and go through the cache.
-            for &[_, start] in &runs.offsets {
-                let start = target.wrapping_offset(start);
-                let ends = [start, start.wrapping_add(runs.bytes)];
-                ends.into_iter()
-                    .filter(|end| end.addr() % ALIGNMENT != 0)
-                    .for_each(|end| prefetch(end));
-            }
+            let continues = next.is_some_and(|next| {
+                let distance = next.offsets[C] - position.offsets[C];
+                self.blocks.shapes[next.shape]
+                    .runs
+                    .as_ref()
+                    .is_some_and(|next| runs.lead_into(next, distance))
+            });
+            let mut flush = Flush {
+                buffer,
+                target,
+                is_continued,
+                continues,
+                ahead: Ahead::NONE,
+            };
+            runs.fetch_ends(&flush);
             shuffle.run(&mut state);
-            state.starts = [state.starts[A], buffer, target];
-            (self.simd.stream)(runs, &mut state);
+            flush.ahead = state.ahead;
+            (self.simd.stream)(runs, &mut flush);
+            is_continued = continues;
         });
         fence();
     }
@@ -203,40 +232,6 @@ impl Permute {
         };
         size_of_val(&self.ahead[..]) + self.blocks.shapes.iter().map(shape).sum::<usize>()
     }
-}
-
-/// The block with its target in a buffer of at most twice its size, and the runs that lead on from there.
-fn stage(block: &[Axis], size: usize) -> (Loops, Runs) {
-    let mut staged = Loops::from_slice(block);
-    let mut run = size;
-    let within: smallvec::SmallVec<[usize; 8]> = super::chain(block, C, size).collect();
-    within.iter().for_each(|&place| run *= block[place].extent);
-    // An odd number of lines between runs spreads them over the cache's sets.
-    let mut pitch = if run >= 2 * ALIGNMENT {
-        (run.div_ceil(ALIGNMENT) | 1) * ALIGNMENT
-    } else {
-        run
-    };
-    let mut between = Loops::new();
-    for (_, axis) in staged
-        .iter_mut()
-        .enumerate()
-        .filter(|(place, _)| !within.contains(place))
-    {
-        between.push(Axis {
-            strides: [0, pitch as isize, axis.strides[C]],
-            ..*axis
-        });
-        axis.strides[C] = pitch as isize;
-        pitch *= axis.extent;
-    }
-    (
-        staged,
-        Runs {
-            offsets: offsets(&between, [B, C]),
-            bytes: run,
-        },
-    )
 }
 
 pub(super) fn tune(name: &'static str, default: f64) -> f64 {

@@ -90,7 +90,7 @@ pub(super) struct Shuffle {
 
 impl Move<'_> {
     fn width(&self) -> usize {
-        self.elements.simd.bytes / self.elements.to
+        self.elements.simd.bytes >> self.elements.to.trailing_zeros()
     }
 
     /// How many leading lanes are contiguous in the source.

@@ -5,10 +5,8 @@
 
 use std::marker::PhantomData;
 
-use super::permute::Runs;
 use super::shuffle::{Kernel, Method, Pattern, STRETCH, Slot, Tables};
 use super::state::{Scaling, State};
-use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{B, C};
 use crate::cpu::simd::{Isa, Job, Real, WORD, leading};
 
@@ -129,7 +127,7 @@ impl<L: Landing> Gather<L> {
             for window in &pattern.windows {
                 for (vector, slot) in vectors.iter_mut().zip(slots) {
                     let loaded =
-                        S::load_part(from.wrapping_offset(slot.from + window.from), window.load);
+                        S::load_window(from.wrapping_offset(slot.from + window.from), window.load);
                     *vector = vector.merge(loaded, &pattern.sources, window.keep);
                 }
             }
@@ -229,47 +227,6 @@ impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
                         });
                     }
                 }
-            }
-        }
-    }
-}
-
-/// Copies a dense buffer to runs of the target, with whole lines going past the cache.
-pub(super) struct Stream;
-
-impl Stream {
-    #[inline(always)]
-    unsafe fn through_cache<S: Isa>(from: *const u8, to: *mut u8, bytes: std::ops::Range<usize>) {
-        for start in bytes.clone().step_by(S::BYTES) {
-            let mask = leading(S::BYTES.min(bytes.end - start));
-            // SAFETY: the bytes are within one run.
-            unsafe { S::load_part(from.add(start), mask).store_part(to.add(start), mask) };
-        }
-    }
-}
-
-impl Job for Stream {
-    type Plan = Runs;
-    type State = State;
-
-    #[inline(always)]
-    unsafe fn run<S: Isa>(runs: &Runs, state: &mut State) {
-        for &offsets in &runs.offsets {
-            let (from, to) = ends(state, offsets);
-            let head = (to.addr().wrapping_neg() % ALIGNMENT).min(runs.bytes);
-            let tail = runs.bytes - (runs.bytes - head) % ALIGNMENT;
-            // SAFETY: see the module. The streamed vectors start at whole lines.
-            unsafe {
-                Self::through_cache::<S>(from, to, 0..head);
-                for stretch in (head..tail).step_by(STRETCH * ALIGNMENT) {
-                    state.ahead.step();
-                    for start in
-                        (stretch..tail.min(stretch + STRETCH * ALIGNMENT)).step_by(S::BYTES)
-                    {
-                        S::load(from.add(start)).stream(to.add(start));
-                    }
-                }
-                Self::through_cache::<S>(from, to, tail..runs.bytes);
             }
         }
     }

@@ -3,32 +3,35 @@
 use super::Problem;
 use crate::cpu::call::Factor;
 use crate::cpu::nest::{self, A, Axis, B, C};
-use crate::cpu::program::Operands;
+use crate::cpu::op::Operands;
 use crate::cpu::simd::{Isa, Real, prefetch};
 
-/// How a finished vector `x` lands: `C = beta * C + x * direct + swap_pairs(x) * crossed`.
+/// How a finished vector `x` lands: `C = beta * C + alpha * x`, with `x` conjugated if `conj`.
 #[derive(Clone, Copy)]
 pub(super) struct Scaling {
-    direct: [f64; 2],
-    crossed: [f64; 2],
+    alpha: [f64; 2],
+    conj: bool,
     pub beta: f64,
+    /// Whether `x` changes at all.
+    pub scales: bool,
 }
 
 impl Scaling {
     pub const PLAIN: Self = Self {
-        direct: [1.0; 2],
-        crossed: [0.0; 2],
+        alpha: [1.0, 0.0],
+        conj: false,
         beta: 0.0,
+        scales: false,
     };
 
-    /// Multiplies by `alpha`, after conjugating if `conj`.
     #[inline(always)]
-    pub fn new(alpha: Factor, conj: bool, beta: f64) -> Self {
-        let ([re, im], sign) = (alpha.parts, if conj { -1.0 } else { 1.0 });
+    pub fn new(alpha: &Factor, conj: bool, beta: f64) -> Self {
+        let [re, im] = alpha.parts;
         Self {
-            direct: [re, sign * re],
-            crossed: [-sign * im, im],
+            alpha: [re, im],
+            conj,
             beta,
+            scales: conj | (re != 1.0) | (im != 0.0),
         }
     }
 
@@ -41,25 +44,26 @@ impl Scaling {
 
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        self.direct == [1.0; 2] && !self.crosses() && self.beta == 0.0
+        !self.scales && self.beta == 0.0
     }
 
-    /// A real alpha must skip the crossed part, or an infinity would meet its zero.
+    /// Whether alpha is complex. A real one must skip the crossed part, or an infinity would meet its zero.
     #[inline(always)]
     pub fn crosses(&self) -> bool {
-        self.crossed[1] != 0.0
+        self.alpha[1] != 0.0
     }
 
     /// # Safety
     /// As for [`Isa`].
     #[inline(always)]
     pub unsafe fn times_alpha<S: Isa, R: Real>(&self, x: S, crosses: bool) -> S {
+        let ([re, im], sign) = (self.alpha, if self.conj { -1.0 } else { 1.0 });
         // SAFETY: by the contract.
         unsafe {
-            let direct = x.mul::<R>(S::pairs::<R>(self.direct));
+            let direct = x.mul::<R>(S::pairs::<R>([re, sign * re]));
             if crosses {
                 x.swap_pairs::<R>()
-                    .mul_add::<R>(S::pairs::<R>(self.crossed), direct)
+                    .mul_add::<R>(S::pairs::<R>([-sign * im, im]), direct)
             } else {
                 direct
             }
@@ -105,7 +109,7 @@ impl OldValues {
             return re;
         }
         // SAFETY: by the contract. Only a complex statement has a complex beta.
-        unsafe { self.scale(operands.c, num_complex::Complex64::new(re, im)) };
+        unsafe { self.scale(operands.starts[C], num_complex::Complex64::new(re, im)) };
         1.0
     }
 
@@ -172,27 +176,4 @@ pub(super) struct State {
     pub starts: [*mut u8; 3],
     pub scaling: Scaling,
     pub ahead: Ahead,
-}
-
-/// The addresses of an op's tensors. An absent A is the number one, and an absent B is zero.
-#[inline(always)]
-pub(super) fn starts(operands: &Operands, double: bool) -> [*mut u8; 3] {
-    static ONES: (f32, f64) = (1.0, 1.0);
-    static ZERO: [f64; 2] = [0.0; 2];
-    let one: *const u8 = if double {
-        (&raw const ONES.1).cast()
-    } else {
-        (&raw const ONES.0).cast()
-    };
-    let a = if operands.a.is_null() {
-        one
-    } else {
-        operands.a
-    };
-    let b = if operands.b.is_null() {
-        ZERO.as_ptr().cast()
-    } else {
-        operands.b
-    };
-    [a.cast_mut(), b.cast_mut(), operands.c]
 }

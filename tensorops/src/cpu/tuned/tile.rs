@@ -93,7 +93,13 @@ impl Grid {
                 columns as f64 / counts[1] as f64,
             );
             let sums = height * width;
-            let loads = width + if kind.lanewise { sums } else { height * parts };
+            // A vector often straddles two lines, and then takes two loads.
+            let loads = 1.7 * width
+                + if kind.lanewise {
+                    1.7 * sums
+                } else {
+                    height * parts
+                };
             // A sum waits four cycles for its last step, and loads are never quite free.
             let step = (0.5 * sums * parts).max(0.6 * loads).max(4.0) + 0.03 * (loads + width);
             let ending = 12.0

@@ -157,9 +157,9 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                     masks[j] = columns[j].mask;
                 }
             }
-            if scaling.crosses() {
+            if scaling.scales && scaling.crosses() {
                 each!(|x, i, j| scaling.times_alpha::<S, R>(x, true));
-            } else {
+            } else if scaling.scales {
                 each!(|x, i, j| scaling.times_alpha::<S, R>(x, false));
             }
             let mut c = [c; VECTORS];

@@ -80,6 +80,16 @@ impl Footprint {
         self.runs as f64 * (self.run_bytes + LINE).max(unused) as f64
     }
 
+    /// Whether to fetch each next block ahead, for a tensor of `bytes` in a step over `total`.
+    ///
+    /// From the last cache the processor follows long runs better by itself.
+    pub fn is_worth_fetching(&self, bytes: f64, total: f64) -> bool {
+        let (second, third) = (caches().second as f64, caches().third as f64);
+        let is_missed = total > super::permute::tune("F3", 0.75) * third
+            || (self.run_bytes as f64) < super::permute::tune("FR", 0.0);
+        is_missed && bytes > second / 2.0 && self.lines() * (LINE as f64) < second / 3.0
+    }
+
     /// The axes that lead from run to run, in memory order.
     pub fn between(&self, block: &[Axis], tensor: usize) -> Loops {
         let leads = |(place, axis): &(usize, &Axis)| {
