@@ -3,4 +3,6 @@
 mod case;
 mod guarded;
 mod random;
+mod special;
 mod strided;
+mod threads;

@@ -10,7 +10,6 @@ use super::memory::Workspace;
 use super::op::{Bases, Op};
 use super::steps::Schedule;
 use super::team::Team;
-use super::tuned::{Contraction, Permute};
 use crate::error::Error;
 use crate::notation::Axes;
 use crate::scalar::Scalar;
