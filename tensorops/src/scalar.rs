@@ -39,6 +39,11 @@ pub trait Scalar:
         self
     }
 
+    /// `self / divisor`, without overflow on the way to a result that is in range.
+    fn quotient(self, divisor: Self) -> Self {
+        self / divisor
+    }
+
     /// The value of an integer literal, or `None` if the type cannot hold it.
     fn from_integer(n: i128) -> Option<Self> {
         let size = n.unsigned_abs();
@@ -127,6 +132,16 @@ macro_rules! floats {
             #[inline]
             fn conj(self) -> Self {
                 Complex::conj(&self)
+            }
+
+            // The operator squares the divisor, so it is first brought near one.
+            #[inline]
+            fn quotient(self, divisor: Self) -> Self {
+                if divisor.im == 0.0 {
+                    return self.unscale(divisor.re);
+                }
+                let size = divisor.re.abs().max(divisor.im.abs());
+                self.unscale(size) / divisor.unscale(size)
             }
 
             #[inline]

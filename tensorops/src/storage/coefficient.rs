@@ -15,6 +15,10 @@ pub trait Coefficient<T>: Clone {
     fn quotient(a: Self, b: Self) -> Self;
     /// The complex conjugate.
     fn conjugate(a: Self) -> Self;
+    /// Whether `a` is known to be zero. It guards the division of integers.
+    fn vanishes(_a: &Self) -> bool {
+        false
+    }
 }
 
 impl<T: Scalar> Coefficient<T> for T {
@@ -31,11 +35,15 @@ impl<T: Scalar> Coefficient<T> for T {
     }
 
     fn quotient(a: T, b: T) -> T {
-        a / b
+        a.quotient(b)
     }
 
     fn conjugate(a: T) -> T {
         a.conj()
+    }
+
+    fn vanishes(a: &T) -> bool {
+        a.is_zero()
     }
 }
 
