@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{Coefficient, Input, Layout, Lifetime, Output, Storage, Sum};
 use crate::context::Context;
 use crate::error::Error;
+use crate::notation::Axes;
 use crate::plan::{self, Schedule, Source, Step};
 use crate::scalar::Scalar;
 
@@ -107,7 +108,7 @@ fn add_whole<K: Storage, T: Scalar>(
     temporary: K::Owned<T>,
     context: &mut Context,
 ) -> Result<(), Error> {
-    let labels: &[usize] = &Vec::from_iter(0..K::target_layout(target).shape.len());
+    let labels: &[usize] = &Axes::from_iter(0..K::target_layout(target).shape.len());
     let output = Output {
         tensor: target,
         labels,
