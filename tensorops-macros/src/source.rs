@@ -47,10 +47,11 @@ pub fn starts_with(tokens: &[TokenTree], expected: &str) -> bool {
     if let Some(TokenTree::Ident(word)) = tokens.first() {
         return word == expected;
     }
-    let last = expected.len() - 1;
+    // `:=` is two tokens to Rust, so the body of a `macro_rules!` forgets that they touch.
+    let needs_touch = |place| place + 1 < expected.len() && expected != ":=";
     expected.char_indices().all(|(place, character)| {
         matches!(tokens.get(place), Some(TokenTree::Punct(punct))
-            if punct.as_char() == character && (place == last || punct.spacing() == Spacing::Joint))
+            if punct.as_char() == character && (!needs_touch(place) || punct.spacing() == Spacing::Joint))
     })
 }
 

@@ -101,11 +101,11 @@ impl Writer<'_> {
     }
 
     fn operand(&self, operand: &Operand) -> TokenStream {
-        let (span, types) = (self.span, self.local("types"));
+        let (glue, span, types) = (self.glue, self.span, self.local("types"));
         match &operand.source {
             Source::Input(position) => {
                 let input = self.local(position);
-                quote_spanned!(span=> #types.operand(#input))
+                quote_spanned!(span=> #glue::operand(#input, #types))
             }
             Source::Inner(stage) => {
                 // The `let` frees the temporaries within this one as soon as it is made.
@@ -140,7 +140,7 @@ impl Writer<'_> {
         match number {
             Number::Input(position) => {
                 let input = self.local(position);
-                quote_spanned!(span=> #types.scalar(&#input)?)
+                quote_spanned!(span=> #input.coefficient(#types)?)
             }
             Number::Literal(Literal { value, text }) => match value {
                 Value::Integer(value) => quote_spanned!(span=> #types.integer(#value, #text)?),
@@ -149,7 +149,13 @@ impl Writer<'_> {
             Number::Conjugate(number) => self.call("conjugate", &[self.number(number)]),
             Number::Sum(terms) => terms
                 .iter()
-                .map(|term| self.fold("quotient", self.numerator(term), &term.divisors))
+                .map(|term| {
+                    let divisors = term.divisors.iter().map(|divisor| self.number(divisor));
+                    divisors.fold(
+                        self.numerator(term),
+                        |value, divisor| quote_spanned!(span=> #types.quotient(#value, #divisor)?),
+                    )
+                })
                 .reduce(|sum, term| self.call("sum", &[sum, term]))
                 .expect("a sum has a term"),
             Number::Closed(stage) => {

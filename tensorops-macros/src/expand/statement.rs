@@ -14,15 +14,15 @@ use crate::syntax::{Input, Left, Statement, Update};
 /// leaves their `?` and `return` alone. The work stands in a closure, for a `?` of its own.
 pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> TokenStream {
     let span = generated(statement.span);
-    let glue = quote_spanned!(span=> #root::statement);
+    let glue = glue(root, span);
     let writer = Writer { glue: &glue, span };
     let [context, types, joined, target, right, result] =
         ["context", "types", "joined", "target", "right", "result"].map(|name| local(name, span));
 
     let inputs = &statement.inputs;
-    let values = inputs.iter().map(|input| evaluated(input, &glue));
+    let values = inputs.iter().map(|input| evaluated(input, root));
     let names = (0..inputs.len()).map(|position| local(position, span));
-    let join = join(inputs, &glue, span);
+    let join = join(inputs, root);
     let with_inputs = |body: TokenStream| quote_spanned!(span=> match (#(#values,)*) { (#(#names,)*) => { #join #body } });
     let (sum, fused) = (writer.arguments(&lowered.right), &lowered.fused);
 
@@ -81,11 +81,19 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
     })
 }
 
-fn evaluated(input: &Input, glue: &TokenStream) -> TokenStream {
+/// The path of the module that generated code calls, which errors report at `span`.
+fn glue(root: &TokenTree, span: Span) -> TokenStream {
+    let mut root = root.clone();
+    root.set_span(root.span().located_at(span));
+    quote_spanned!(span=> #root::statement)
+}
+
+fn evaluated(input: &Input, root: &TokenTree) -> TokenStream {
     let (span, value) = (
         generated(input.tokens[0].span()),
         parenthesised(&input.tokens),
     );
+    let glue = glue(root, span);
     match input.labels {
         Some(_) => quote_spanned!(span=> #value.as_tensor_operand()),
         None => quote_spanned!(span=> #glue::scale(&#value)),
@@ -94,19 +102,22 @@ fn evaluated(input: &Input, glue: &TokenStream) -> TokenStream {
 
 /// Checks each tensor's rank, and joins the types of all inputs. Tensors come first, so that they
 /// decide the type of an untyped `0.5`.
-fn join(inputs: &[Input], glue: &TokenStream, span: Span) -> TokenStream {
+fn join(inputs: &[Input], root: &TokenTree) -> TokenStream {
     let (mut tensors, mut scalars) = (TokenStream::new(), TokenStream::new());
-    let joined = local("joined", span);
     for (position, input) in inputs.iter().enumerate() {
         let span = generated(input.tokens[0].span());
-        let name = local(position, span);
+        let (glue, name, joined) = (
+            glue(root, span),
+            local(position, span),
+            local("joined", span),
+        );
         let Some(labels) = &input.labels else {
-            scalars.extend(quote_spanned!(span=> let #joined = #joined.with_scalar(&#name);));
+            scalars.extend(quote_spanned!(span=> let #joined = #name.types().joining(#joined);));
             continue;
         };
         let types = match tensors.is_empty() {
             true => quote_spanned!(span=> #glue::Types::of(#name)),
-            false => quote_spanned!(span=> #joined.with_operand(#name)),
+            false => quote_spanned!(span=> #glue::Types::of(#name).joining(#joined)),
         };
         let mut count = proc_macro2::Literal::usize_unsuffixed(labels.len());
         count.set_span(span);

@@ -101,9 +101,7 @@ fn find_operator(tokens: &[TokenTree]) -> Result<Option<(usize, usize)>> {
                 "a statement takes `=`, `+=`, `-=` or `:=`: to scale in place, write `c[i] = 2 * c[i]`"
             );
         }
-        if is(&["==", ".=", "<-", "=>", "=:"])
-            || starts_with(rest, ":") && starts_with(&rest[1..], "=") && !is(&[":="])
-        {
+        if is(&["==", ".=", "<-", "=>", "=:"]) {
             refuse!(
                 &rest[..2],
                 "write `=` to overwrite an existing tensor, or `:=` to make a new one"

@@ -5,7 +5,7 @@ use syn::{Lit, Result};
 
 use super::{labels, rust};
 use crate::source::{contents, delimited, error, is_any_of, refuse, starts_with, text};
-use crate::syntax::{Factor, Input, Literal, Sum, Term, Value};
+use crate::syntax::{Factor, Input, Label, Literal, Sum, Term, Value};
 
 /// Parses all of `tokens`, which are not empty, and appends their Rust expressions to `inputs`.
 pub fn sum(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<Sum> {
@@ -37,9 +37,9 @@ fn term(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<(Term, usize)> 
         }
         let length = rust::length(&tokens[end..])?;
         let (written, rest) = tokens[end..].split_at(length);
-        check_follower(rest)?;
         let list = if divides { &mut divisors } else { &mut factors };
         list.push(factor(written, inputs)?);
+        check_follower(rest)?;
         end += length;
         if !rest.first().is_some_and(|token| is_any_of(token, "*/")) {
             break;
@@ -142,7 +142,7 @@ fn factor(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<Factor> {
 
 fn input(
     tokens: &[TokenTree],
-    labels: Option<Vec<crate::syntax::Label>>,
+    labels: Option<Vec<Label>>,
     inputs: &mut Vec<Input>,
 ) -> Result<Factor> {
     rust::check(tokens)?;

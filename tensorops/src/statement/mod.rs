@@ -9,4 +9,4 @@ pub use checks::{Outcome, Readable, Writable, rank_of};
 pub use description::{Description, Product, Tensor};
 pub use scaling::scale;
 pub use tensorops_macros::{tensor, try_tensor};
-pub use types::Types;
+pub use types::{Types, operand};

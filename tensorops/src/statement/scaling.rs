@@ -2,9 +2,9 @@
 
 use ndarray::Ix0;
 
-use super::Types;
-use crate::error::{Error, ErrorKind};
-use crate::scalar::{Holds, Promote, Scalar};
+use super::{Types, operand};
+use crate::error::{Error, ErrorKind, refuse};
+use crate::scalar::{Holds, Scalar};
 use crate::storage::{Accept, Coefficient, Join, Operand, Storage, Weight};
 
 /// What may stand without labels in a statement.
@@ -61,17 +61,6 @@ impl<O: Operand<Dim = Ix0> + ?Sized> Factor<Ix0> for O {
     }
 }
 
-/// An evaluated scalar.
-pub trait Scale {
-    type Storage;
-    type Elem: Scalar;
-}
-
-/// A scalar that storage `K` can take.
-pub trait ScaleOn<K: Storage>: Scale {
-    fn coefficient<T: Scalar + Holds<Self::Elem>>(&self) -> Result<K::Coefficient<T>, Error>;
-}
-
 /// Stands for the storage of a plain number, which mixes with any.
 pub struct Anywhere;
 
@@ -79,26 +68,32 @@ impl<K: Storage> Join<Anywhere> for K {
     type Output = K;
 }
 
-impl<S: Scalar> Scale for Number<S> {
-    type Storage = Anywhere;
-    type Elem = S;
-}
-
-impl<K: Storage, S: Scalar> ScaleOn<K> for Number<S> {
+impl<S: Scalar> Number<S> {
     #[inline]
-    fn coefficient<T: Scalar + Holds<S>>(&self) -> Result<K::Coefficient<T>, Error> {
+    pub fn types(&self) -> Types<Anywhere, S> {
+        Types::INFERRED
+    }
+
+    #[inline]
+    pub fn coefficient<K: Storage, T: Scalar + Holds<S>>(
+        &self,
+        _: Types<K, T>,
+    ) -> Result<Alpha<K, T>, Error> {
         Ok(Coefficient::constant(<T as Holds<S>>::hold(self.0)))
     }
 }
 
-impl<O: Operand + ?Sized> Scale for RankZero<'_, O> {
-    type Storage = O::Storage;
-    type Elem = O::Elem;
-}
+impl<O: Operand + ?Sized> RankZero<'_, O> {
+    #[inline]
+    pub fn types(&self) -> Types<O::Storage, O::Elem> {
+        Types::INFERRED
+    }
 
-impl<K: Accept<O::Storage>, O: Operand + ?Sized> ScaleOn<K> for RankZero<'_, O> {
-    fn coefficient<T: Scalar + Holds<O::Elem>>(&self) -> Result<K::Coefficient<T>, Error> {
-        K::scalar::<T>(K::accept::<T>(self.0.as_operand::<T>())).map(Into::into)
+    pub fn coefficient<K: Accept<O::Storage>, T: Scalar>(
+        &self,
+        types: Types<K, T>,
+    ) -> Result<Alpha<K, T>, Error> {
+        K::scalar::<T>(operand(self.0, types)).map(Into::into)
     }
 }
 
@@ -112,27 +107,6 @@ fn unfit_literal(text: &str, element: &str) -> Error {
 type Alpha<K, T> = <K as Storage>::Coefficient<T>;
 
 impl<K: Storage, T: Scalar> Types<K, T> {
-    /// The types of a statement that also has this scalar.
-    #[inline]
-    pub fn with_scalar<S: Scale>(
-        self,
-        _: &S,
-    ) -> Types<<K as Join<S::Storage>>::Output, <T as Promote<S::Elem>>::Output>
-    where
-        K: Join<S::Storage>,
-        T: Promote<S::Elem>,
-    {
-        Types::INFERRED
-    }
-
-    #[inline]
-    pub fn scalar<S: ScaleOn<K>>(self, scalar: &S) -> Result<Alpha<K, T>, Error>
-    where
-        T: Holds<S::Elem>,
-    {
-        scalar.coefficient::<T>()
-    }
-
     #[inline]
     pub fn integer(self, value: i128, text: &str) -> Result<Alpha<K, T>, Error> {
         Self::literal(T::from_integer(value), text)
@@ -177,8 +151,11 @@ impl<K: Storage, T: Scalar> Types<K, T> {
     }
 
     #[inline]
-    pub fn quotient(self, a: Alpha<K, T>, b: Alpha<K, T>) -> Alpha<K, T> {
-        Coefficient::<T>::quotient(a, b)
+    pub fn quotient(self, a: Alpha<K, T>, b: Alpha<K, T>) -> Result<Alpha<K, T>, Error> {
+        if T::INTEGER && Coefficient::<T>::vanishes(&b) {
+            refuse!(Value, "an integer is divided by zero");
+        }
+        Ok(Coefficient::<T>::quotient(a, b))
     }
 
     #[inline]
@@ -195,7 +172,7 @@ impl<K: Storage, T: Scalar> Types<K, T> {
     #[inline]
     pub fn divided(self, weight: Weight<Alpha<K, T>>, by: Alpha<K, T>) -> Weight<Alpha<K, T>> {
         if !T::INTEGER {
-            return Weight::new(self.quotient(weight.alpha, by));
+            return Weight::new(Coefficient::<T>::quotient(weight.alpha, by));
         }
         let divisor = match weight.divisor {
             Some(earlier) => self.product(earlier, by),

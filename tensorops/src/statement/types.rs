@@ -30,6 +30,27 @@ impl<K, T> Copy for Types<K, T> {}
 impl<K, T> Types<K, T> {
     /// Types that later calls decide.
     pub const INFERRED: Self = Self(PhantomData);
+
+    /// The types of a statement that had those of `_earlier`, and gains an input of these.
+    ///
+    /// The input is the receiver so that it is known first. Otherwise the compiler would guess it
+    /// from the bounds, and report a plain mismatch in place of their messages.
+    #[inline]
+    pub fn joining<J: Join<K>, U: Promote<T>>(
+        self,
+        _earlier: Types<J, U>,
+    ) -> Types<J::Output, U::Output> {
+        Types::INFERRED
+    }
+}
+
+/// Borrows an operand for a statement. It comes first for the reason in [`Types::joining`].
+#[inline]
+pub fn operand<O: Operand + ?Sized, K: Accept<O::Storage>, T: Scalar>(
+    operand: &O,
+    _: Types<K, T>,
+) -> K::Ref<'_, T> {
+    K::accept::<T>(operand.as_operand::<T>())
 }
 
 type Weights<K, T> = [Weight<<K as Storage>::Coefficient<T>>];
@@ -41,19 +62,6 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         Self::INFERRED
     }
 
-    /// The types of a statement that also has this operand.
-    #[inline]
-    pub fn with_operand<O: Operand + ?Sized>(
-        self,
-        _: &O,
-    ) -> Types<<K as Join<O::Storage>>::Output, <T as Promote<O::Elem>>::Output>
-    where
-        K: Join<O::Storage>,
-        T: Promote<O::Elem>,
-    {
-        Types::INFERRED
-    }
-
     /// Makes these the target's types, and sets them against those of the right side.
     #[inline]
     pub fn of_target<O, J, Value>(self, _: &O, _: Types<J, Value>) -> Fit<T, Value>
@@ -61,14 +69,6 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         O: Operand<Storage = K, Elem = T> + ?Sized,
     {
         Fit::NEW
-    }
-
-    #[inline]
-    pub fn operand<O: Operand + ?Sized>(self, operand: &O) -> K::Ref<'_, T>
-    where
-        K: Accept<O::Storage>,
-    {
-        K::accept::<T>(operand.as_operand::<T>())
     }
 
     #[inline]
