@@ -113,8 +113,7 @@ impl<'a> Call<'a> {
         Self {
             operands,
             target: Some(target),
-            beta: Factor::ZERO,
-            first_alpha: Factor::ONE,
+            factors: [Factor::ZERO, Factor::ONE, Factor::ZERO, Factor::ONE],
             weights: &NONE,
             element,
             kernel,
