@@ -101,5 +101,8 @@ def deserves_round(side: str, round_number: int, time: float, lead: float) -> bo
     """Whether a side runs again, given its best time so far and the fastest peer's."""
     if time > SLOW_SECONDS and round_number == ROUNDS - 1:
         return False
-    # Everyone runs the first round, since a first call may have had page faults or imports in it.
-    return side not in PEERS or round_number == 0 or time < FAR_BEHIND[round_number - 1] * lead
+    # A first call may have had page faults or imports in it, and one stall can spoil a short round.
+    sure_rounds = 2 if time < MOST_BATCHES * BATCH_SECONDS else 1
+    if side not in PEERS or round_number < sure_rounds:
+        return True
+    return time < FAR_BEHIND[round_number - 1] * lead

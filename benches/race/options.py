@@ -36,7 +36,7 @@ def parse_options() -> argparse.Namespace:
     add("--modes", nargs="+", choices=(*MODES, "all"), help="the statements and layouts to time")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="no name leaves all out")
     add("--threads", nargs="+", type=int, default=sorted({1, cpus}), help="default: 1 and all")
-    add("--seconds", type=float, default=0.06, help="the time for each side on each case")
+    add("--seconds", type=float, default=0.045, help="the time for each side on each case")
     add("--front", choices=("macro", "plan"), default="macro", help="tensor! or Plan::run_into")
     add("--seed", type=int, default=random.randrange(10**6), help="of the wide table")
     add("--count", type=int, default=40, help="cases in the wide table")

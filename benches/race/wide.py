@@ -19,7 +19,8 @@ EXTENTS = {
 MOST_RANK = 20
 MOST_TENSOR_BYTES = 16 << 20
 MOST_FLOP = 2e9
-LEAST_WORK = 2e4
+# Small cases are the likeliest draws, so each case has a floor on its work: a power of ten in here.
+FLOOR_EXPONENTS = (4, 7.3)
 
 # The labels of each operand, and of the result.
 Structure = tuple[list[str], str]
@@ -86,7 +87,7 @@ def with_best_order(case: Case) -> Case:
     return replace(case, order=tuple(order)).recounted()
 
 
-def draw(rng: random.Random, family: str, kind: str, dtype: str) -> Case | None:
+def draw(rng: random.Random, family: str, kind: str, dtype: str, floor: float) -> Case | None:
     """A random case, if it is neither trivial nor too large."""
     inputs, output = FAMILIES[family](rng, MOST_RANK // 2 if kind == "twos_and_threes" else 3)
     if family != "gate":
@@ -105,7 +106,7 @@ def draw(rng: random.Random, family: str, kind: str, dtype: str) -> Case | None:
     case = with_best_order(case)
     intermediates = [step.einsum.split("->")[1] for step in case.steps()]
     work = max(case.flop, case.bytes_moved)
-    return case if fits(intermediates) and LEAST_WORK <= work <= MOST_FLOP else None
+    return case if fits(intermediates) and floor <= work <= MOST_FLOP else None
 
 
 def wide_table(seed: int, count: int) -> list[Case]:
@@ -115,8 +116,8 @@ def wide_table(seed: int, count: int) -> list[Case]:
         turn, place = divmod(number, len(FAMILIES))
         family = list(FAMILIES)[place]
         kind = "twos_and_threes" if family == "gate" else list(EXTENTS)[turn % len(EXTENTS)]
-        dtype = rng.choice(list(ITEM_BYTES))
-        while not (case := draw(rng, family, kind, dtype)):
+        dtype, floor = rng.choice(list(ITEM_BYTES)), 10 ** rng.uniform(*FLOOR_EXPONENTS)
+        while not (case := draw(rng, family, kind, dtype, floor)):
             pass
         cases.append(replace(case, name=f"{case.name}@{seed}:{number}"))
     return cases

@@ -49,6 +49,7 @@ impl<T: Element, D: Dimension, F: FnMut(&mut Array<T, D>)> Call for Writing<Arra
 }
 
 type Visitor<'a, T> = &'a mut dyn FnMut(ArrayViewD<T>);
+type Visited<T> = Box<dyn Fn(Visitor<T>)>;
 
 /// A call that shows its results to a visitor and then drops them.
 #[allow(dead_code, reason = "only the gradient mode's call sites use it")]
@@ -56,7 +57,7 @@ pub fn visiting<T: Element>(call: impl Fn(Visitor<T>) + 'static) -> Box<dyn Call
     Box::new(Visiting(Box::new(call)))
 }
 
-struct Visiting<T>(Box<dyn Fn(Visitor<T>)>);
+struct Visiting<T>(Visited<T>);
 
 impl<T: Element> Call for Visiting<T> {
     fn time(&mut self, calls: usize) -> Duration {

@@ -30,10 +30,18 @@ fn typed<T: Scalar + Element>(mode: &str, case: &Case) -> Result<Box<dyn Call>, 
             result,
         }));
     }
-    let spec = case.einsum.clone();
-    Ok(writing(result, move |result| {
-        *result = einsum(&spec, &operands).expect("the case is valid");
-    }))
+    let shapes: Vec<_> = operands.iter().map(ArrayD::shape).collect();
+    let plan = Plan::new(&case.einsum, &shapes).map_err(|error| error.to_string())?;
+    match mode {
+        "fresh" => Ok(writing(result, move |result| {
+            *result = plan.run(&operands).expect("the plan fits its operands");
+        })),
+        "assign" | "column-major" | "sliced" | "varying" => Ok(writing(result, move |result| {
+            plan.run_into(result, &operands)
+                .expect("the plan fits its operands");
+        })),
+        _ => Err("this mode needs the macro".into()),
+    }
 }
 
 /// Parses, orders and plans on every call, since the caches are emptied before it.
