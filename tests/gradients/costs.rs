@@ -1,0 +1,88 @@
+//! What a graph keeps and what a sweep allocates, counted in bytes on the test's own thread.
+
+use allocation_counter::measure;
+use tensorops_ad::ndarray::{Array1, Array2, Ix1, Ix2};
+use tensorops_ad::prelude::*;
+
+/// Small enough for the thread's own pool, which starts empty, and for one thread to compute.
+const LEN: usize = 4096;
+const BYTES: u64 = 8 * LEN as u64;
+
+fn vector() -> Var<f64, Ix1> {
+    Var::new(Array1::from_elem(LEN, 0.5))
+}
+
+/// The most memory that `work` holds at a time, in vectors. It runs on a thread with an empty pool.
+fn peak<R>(work: impl FnOnce() -> R + Send) -> u64 {
+    let counted = || measure(|| drop(work())).bytes_max / BYTES;
+    std::thread::scope(|scope| scope.spawn(counted).join().unwrap())
+}
+
+#[test]
+fn constants_keep_nothing() {
+    let x = vector().detach();
+    let chain = || (0..100).fold(x.clone(), |y, _| tensor!([i] := y.sin()[i] * x[i]));
+    assert!(!chain().is_tracked());
+    assert!(peak(chain) <= 5);
+}
+
+#[test]
+fn constants_are_written_in_place() {
+    let a = Var::constant(Array2::<f64>::eye(20));
+    let mut c = Var::constant(Array2::<f64>::zeros((20, 20)));
+    let mut add = || tensor!(c[i,l] += a[i,j] * a[j,k] * a[k,l]);
+    add();
+    assert_eq!(measure(add).count_total, 0);
+    assert_eq!(c.value(), Array2::<f64>::eye(20) * 2.0);
+}
+
+#[test]
+fn a_node_keeps_only_what_its_rule_reads() {
+    let (x, weights) = (vector(), vector().detach());
+    let linear = |y: Var<f64, Ix1>, _| tensor!([i] := (&y * 2.0 - &x)[i] * weights[i]);
+    assert!(peak(|| (0..50).fold(x.clone(), linear).sum().backward()) <= 10);
+}
+
+#[test]
+fn a_cotangent_is_freed_once_used() {
+    let x = vector();
+    let loss = (0..100).fold(x.clone(), |y, _| x.cos() * y.sin()).sum();
+    assert!(peak(|| loss.backward()) <= 8);
+}
+
+#[test]
+fn checkpoints_need_the_root_of_the_memory() {
+    let x = vector();
+    let run = |steps: usize| move |x: &Var<f64, Ix1>| (0..steps).fold(x.clone(), |y, _| y.sin());
+    let in_checkpoints =
+        |root| (0..root).fold(x.clone(), |y, _| checkpoint(&y, run(root)).unwrap());
+    assert!(peak(|| run(100)(&x).sum().backward()) >= 100);
+    for root in [10, 32] {
+        assert!(peak(|| in_checkpoints(root).sum().backward()) <= 2 * root as u64 + 8);
+    }
+}
+
+/// Bytes that `work` copies are not counted when the pool lends them. So the matrix is too large
+/// for one copy for each entry ever to finish: that would move terabytes.
+#[test]
+fn an_element_costs_one_element_in_every_sweep() {
+    let x: Var<f64, Ix2> = Var::new(Array2::ones((2048, 2048)));
+    let mut y = x.clone();
+    for n in 0..20_000 {
+        let (i, j) = (n / 2048, n % 2048);
+        y.set([i, j], y.t().index_axis(0, j).get(i).powi(2));
+    }
+    let gradient = y.sum().grad(&x);
+    assert_eq!(
+        (gradient.get([0, 0]).item(), gradient.get([2047, 0]).item()),
+        (2.0, 1.0)
+    );
+    assert_eq!(gradient.sum().backward().wrt(&x).sum(), 40_000.0);
+}
+
+#[test]
+fn slices_of_an_axis_share_one_gradient_buffer() {
+    let x = Var::new(Array2::<f64>::ones((64, LEN / 64)));
+    let loss: Var<f64, _> = x.axis_iter(1).step_by(4).map(|column| column.sum()).sum();
+    assert_eq!(peak(|| loss.backward()), 1);
+}

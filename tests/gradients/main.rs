@@ -1,0 +1,13 @@
+//! Gradients: every rule against finite differences, a peer's numbers and closed forms.
+
+mod contractions;
+mod control;
+mod costs;
+mod golden;
+mod indexing;
+mod maths;
+mod reinterpreting;
+mod rule;
+mod sweeps;
+mod trees;
+mod views;
