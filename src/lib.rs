@@ -1,1 +1,3 @@
 //! What the tests, benchmarks and examples share.
+
+pub mod networks;

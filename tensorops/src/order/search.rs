@@ -17,6 +17,8 @@ const EXACT_WORK: u64 = 1 << 22;
 const WITHIN_REACH: usize = 32;
 /// The steps of the exact search that take as long as one of annealing.
 const EXACT_STEPS_PER_STEP: u64 = 16;
+/// A round with this many steps for each tensor starts anew, not where the last one ended.
+const FRESH_START: u64 = 2048;
 
 /// What a search makes small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -227,7 +229,10 @@ impl<'a> Searcher<'a> {
     fn anneal_core(&mut self, tariff: Tariff, until: f64) {
         let tensors = self.best_core.inputs() as u64;
         let (used, taken) = (self.budget.used(), self.budget.taken);
-        let mut sweeps = 8;
+        if used >= until {
+            return;
+        }
+        let (mut sweeps, mut order) = (8, greedy_order(&self.simplified.core, 1.0));
         while self.budget.used() < until && tensors > 2 {
             let now = self.budget.used();
             let rate = (self.budget.taken - taken) as f64 / (now - used);
@@ -245,26 +250,32 @@ impl<'a> Searcher<'a> {
                 until,
             };
             let core = &self.simplified.core;
-            let fresh = (sweeps >= 2048).then(|| {
-                let mut order = core.clone();
-                greedy::finish(&mut order, 2.0 * self.rng.f64());
-                order
-            });
-            let start = fresh.as_ref().unwrap_or(&self.best_core);
-            let order = core.after(&round.run(start, &mut self.budget, &mut self.rng));
+            // The order as written can be good and yet a dead end, so the rounds go their own way,
+            // and return to it only if they have not caught up by the last.
+            if last && tariff.score(&self.best_core) < tariff.score(&order) / 4.0 {
+                order = self.best_core.clone();
+            } else if sweeps >= FRESH_START {
+                order = greedy_order(core, 2.0 * self.rng.f64());
+            }
+            order = core.after(&round.run(&order, &mut self.budget, &mut self.rng));
             self.offer(self.simplified.expand(&order.pairs));
             if tariff.score(&order) < tariff.score(&self.best_core) {
-                self.best_core = order;
+                self.best_core = order.clone();
             }
             sweeps = sweeps.saturating_mul(2).min(1 << 24);
         }
     }
 }
 
+fn greedy_order(network: &Graph, appetite: f64) -> Graph {
+    let mut order = network.clone();
+    greedy::finish(&mut order, appetite);
+    order
+}
+
 /// The better of a greedy order and the order as written, which sweeps a lattice row by row.
 fn quick(network: &Graph, objective: SearchObjective) -> Graph {
-    let mut best = network.clone();
-    greedy::finish(&mut best, 1.0);
+    let best = greedy_order(network, 1.0);
     let (bound, mut written, mut last) = (best.cost().min(f64::MAX), network.clone(), 0);
     for next in 1..network.inputs() {
         if written.step_cost([last, next]) > bound {
