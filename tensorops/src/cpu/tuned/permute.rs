@@ -52,7 +52,7 @@ impl Permute {
         let total = bytes[0] + bytes[1];
         let is_dense = super::chain(axes, C, sizes[C]).next().is_some();
         // A target that cannot stay in the cache need not be read into it first.
-        let mut streams = overwrites && is_dense && total > caches().third as f64;
+        let mut streams = overwrites && is_dense && total > tune("ST", 0.7) * caches().third as f64;
         let line = traffic::line_cycles(total);
         let cost = |block: &[Axis]| {
             let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, sizes[tensor]));
@@ -61,9 +61,9 @@ impl Permute {
             let fits = held <= caches().second as f64 / 2.0
                 && dense
                     <= if streams {
-                        tune("PS", 65536.0)
+                        tune("PS", 140000.0)
                     } else {
-                        tune("PB", 65536.0)
+                        tune("PB", 200000.0)
                     };
             let writing = if streams {
                 // Partial lines are written only where no block continues the run.

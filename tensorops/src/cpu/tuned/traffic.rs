@@ -85,7 +85,7 @@ impl Footprint {
     /// From the last cache the processor follows long runs better by itself.
     pub fn is_worth_fetching(&self, bytes: f64, total: f64) -> bool {
         let (second, third) = (caches().second as f64, caches().third as f64);
-        let is_missed = total > super::permute::tune("F3", 0.75) * third
+        let is_missed = total > super::permute::tune("F3", 0.7) * third
             || (self.run_bytes as f64) < super::permute::tune("FR", 0.0);
         is_missed && bytes > second / 2.0 && self.lines() * (LINE as f64) < second / 3.0
     }
