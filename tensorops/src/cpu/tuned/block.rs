@@ -50,7 +50,11 @@ impl Block {
             };
             (moves[tensor], buffer_bytes[tensor]) = (Some(Box::new(shuffle)), bytes);
         }
-        let tiles = grid.cover(problem.simd, choice.kind(), tables(choice, &roles, pitches));
+        let tiles = grid.cover(
+            problem.simd,
+            choice.kind(),
+            tables(choice, &roles, pitches, grid.counts[1]),
+        );
         let layouts = [A, B].map(|side| {
             let matters = |place: usize| {
                 block[place].strides[side] != 0
@@ -180,7 +184,7 @@ fn stage(choice: &Choice, roles: &mut Roles<'_>) -> (Shuffle, usize) {
 }
 
 /// `pitches` are the distances from one vector of the lanes to the next.
-fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets) -> Tiles {
+fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets, column_tiles: usize) -> Tiles {
     let problem = &choice.problem;
     let (width, unit, lanes) = (problem.width(), problem.sizes[C], nest::count(roles.lanes));
     let mask = |vector: usize| leading(unit * width.min(lanes - vector * width));
@@ -242,5 +246,16 @@ fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets) -> Tiles {
         offsets: nest::plus(column.offsets, step),
         ..column
     });
+    if choice.mode == Mode::Reduce {
+        tiles.columns = dealt(&tiles.columns, column_tiles);
+    }
     tiles
+}
+
+/// Deals the columns out to the tiles in turn, so that each tile continues the last one's streams.
+fn dealt(columns: &[Column], tiles: usize) -> Vec<Column> {
+    (0..tiles)
+        .flat_map(|tile| columns.iter().skip(tile).step_by(tiles))
+        .copied()
+        .collect()
 }

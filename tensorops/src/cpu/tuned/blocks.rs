@@ -1,4 +1,4 @@
-//! Cuts a nest into blocks that fit the cache, and walks them.
+//! The blocks of a nest, and the order in which they are visited.
 
 use std::ops::Range;
 
@@ -7,70 +7,7 @@ use smallvec::SmallVec;
 use crate::cpu::nest::{self, Axis, Loops, Offsets};
 
 /// Each axis that its blocks do not divide doubles the number of block shapes to plan.
-const MOST_RAGGED: usize = 4;
-
-/// Grows a block from `start`, each time along the axis that lowers `cost` most, while any does.
-///
-/// `cost` is `None` for a block that is too large. A block's extent on an axis is kept a multiple of
-/// that axis's `quantum` where it can be.
-pub(super) fn grow(
-    axes: &[Axis],
-    start: impl Fn(usize) -> usize,
-    quantum: impl Fn(usize) -> usize,
-    cost: impl Fn(&[Axis]) -> Option<f64>,
-) -> Loops {
-    let even = |place: usize, wanted: usize| {
-        let (extent, quantum) = (axes[place].extent, quantum(place));
-        if extent <= (wanted + wanted / 4).max(4) {
-            return extent;
-        }
-        let size = extent.div_ceil(extent.div_ceil(wanted));
-        if wanted >= quantum {
-            size.next_multiple_of(quantum).min(extent)
-        } else {
-            size
-        }
-    };
-    let first = |(place, axis): (usize, &Axis)| Axis {
-        extent: start(place).min(axis.extent),
-        ..*axis
-    };
-    let mut block: Loops = axes.iter().enumerate().map(first).collect();
-    let priced = |block: &[Axis]| {
-        let ragged = axes
-            .iter()
-            .zip(block)
-            .filter(|(axis, part)| axis.extent % part.extent != 0)
-            .count();
-        cost(block)
-            .filter(|_| ragged <= MOST_RAGGED)
-            .map(|cost| cost * (1.0 + 0.001 * ragged as f64))
-    };
-    let mut least = priced(&block).unwrap_or(f64::INFINITY);
-    loop {
-        let mut best = None;
-        let mut bar = 0.998 * least;
-        for place in 0..axes.len() {
-            let now = block[place].extent;
-            let attempts = [2 * now, now + now / 2].map(|wanted| even(place, wanted));
-            let fitting = attempts
-                .into_iter()
-                .filter(|&size| size > now)
-                .find_map(|size| {
-                    block[place].extent = size;
-                    priced(&block).map(|cost| (size, cost))
-                });
-            block[place].extent = now;
-            if let Some((size, cost)) = fitting.filter(|attempt| attempt.1 < bar) {
-                (best, bar) = (Some((place, size)), cost);
-            }
-        }
-        let Some((place, size)) = best else {
-            return block;
-        };
-        (block[place].extent, least) = (size, bar);
-    }
-}
+pub(super) const MOST_RAGGED: usize = 4;
 
 /// Which of the three nested groups of loops an axis's blocks belong to.
 #[derive(Clone, Copy, PartialEq)]

@@ -173,7 +173,7 @@ impl Choice {
                 !sum_is_contiguous
                     && vectors >= tune("PA", 16.0)
                     && is_large(A, tune("PAS", 4.0) * first),
-                reuse(B) >= tune("RB", 48.0) && is_large(B, first / 2.0),
+                reuse(B) >= tune("RB", 64.0) && is_large(B, first / 2.0),
             )
         } else {
             (

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Problem;
 use super::block::Block;
-use super::blocks::{self, Blocks, Level};
+use super::block_shape;
+use super::blocks::{Blocks, Level};
 use super::choice::{Choice, Mode};
 use super::permute::tune;
 use super::state::{Ahead, OldValues, Scaling, State};
@@ -184,15 +185,18 @@ fn choose_block(choice: &Choice, bytes: [f64; 3]) -> (Loops, f64) {
     }
     let line_cycles = bytes.map(|own| traffic::line_cycles(own.max(total / 8.0).min(8.0 * own)));
     let tile_width = 4 * choice.problem.width();
-    let mut first = [1; usize::BITS as usize];
+    let mut first: Loops = axes
+        .iter()
+        .map(|axis| Axis { extent: 1, ..*axis })
+        .collect();
     let mut left = tile_width;
     for place in (0..axes.len()).take_while(|&place| choice.is_lane(place)) {
-        first[place] = if axes[place].extent < 2 * left && left > 1 {
+        first[place].extent = if axes[place].extent < 2 * left && left > 1 {
             axes[place].extent
         } else {
             left
         };
-        left = left.div_ceil(first[place]);
+        left = left.div_ceil(first[place].extent);
     }
     let quantum = |place: usize| match level(&axes[place]) {
         _ if choice.is_lane(place) => tile_width,
@@ -200,7 +204,19 @@ fn choose_block(choice: &Choice, bytes: [f64; 3]) -> (Loops, f64) {
         _ => choice.problem.width(),
     };
     let cycles = |block: &[Axis]| blocked_cycles(choice, line_cycles, block);
-    let block = blocks::grow(axes, |place| first[place], quantum, cycles);
+    let block = block_shape::grown(
+        axes,
+        first,
+        quantum,
+        |axis| {
+            if level(axis) == Level::Outer && axis.strides[A] != 0 {
+                3
+            } else {
+                level(axis) as usize
+            }
+        },
+        cycles,
+    );
     let cycles = cycles(&block).unwrap_or(choice.cycles);
     (block, cycles)
 }

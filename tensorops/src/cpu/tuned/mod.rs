@@ -6,6 +6,7 @@
 //! the tensors whose layout does not suit them (`choice`). Strides here count bytes.
 
 mod block;
+mod block_shape;
 mod blocks;
 mod choice;
 mod contraction;

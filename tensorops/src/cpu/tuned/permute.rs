@@ -1,6 +1,7 @@
 //! `C = beta * C + alpha * B` with no sum: one shuffle for each block.
 
-use super::blocks::{self, Blocks, Level};
+use super::block_shape;
+use super::blocks::{Blocks, Level};
 use super::shuffle::{Elements, FreeMove, Shuffle};
 use super::state::{Ahead, OldValues, Scaling, State};
 use super::stream::{Flush, Runs};
@@ -61,7 +62,7 @@ impl Permute {
             let fits = held <= caches().second as f64 / 2.0
                 && dense
                     <= if streams {
-                        tune("PS", 140000.0)
+                        tune("PS", 70000.0)
                     } else {
                         tune("PB", 200000.0)
                     };
@@ -83,14 +84,14 @@ impl Permute {
             let blocks = nest::count(axes) as f64 / nest::count(block) as f64;
             fits.then(|| blocks * (FreeMove::new(elements, block).cycles + memory + 60.0))
         };
-        let small = total <= caches().first as f64;
+        let small = total <= caches().second as f64 / tune("SM", 4.0);
         let block = if small {
             axes.clone()
         } else {
-            blocks::grow(axes, |_| 1, |_| problem.width(), cost)
+            block_shape::spanning(axes, problem.width(), cost)
         };
         let cycles = if small {
-            total / 16.0
+            total / 32.0
         } else {
             cost(&block).unwrap_or(total)
         };

@@ -70,13 +70,24 @@ pub(super) struct Pattern {
 pub(super) struct Tables {
     /// The offsets at which all the rest is repeated.
     pub outer: Vec<[isize; 2]>,
-    /// The vectors of a copy, or the columns of a transposition.
+    /// The vectors of a copy.
     pub slots: Vec<Slot>,
     pub patterns: Vec<Pattern>,
-    /// For a transposition, the source offset of each load of each slot.
+    pub transposition: Transposition,
+}
+
+/// A matrix of pieces whose rows are contiguous in the target, and whose columns are in the source.
+///
+/// Each list repeats its first and last offset for a tile's side, so that partial tiles need no branch.
+#[derive(Debug, Default)]
+pub(super) struct Transposition {
+    /// Where each column starts in the source, and each row in the target.
     pub loads: Vec<isize>,
-    /// For a transposition, the source and target offsets along the source's fastest axes.
-    pub rows: Vec<[isize; 2]>,
+    pub stores: Vec<isize>,
+    /// The bytes from one vector of a row to the next.
+    pub pitch: usize,
+    /// For the source and the target, whether it pays to align the tiles with it.
+    pub is_uniform: [bool; 2],
 }
 
 #[derive(Debug)]
@@ -155,70 +166,110 @@ impl Move<'_> {
     }
 
     pub fn plan(&self) -> Shuffle {
-        let Elements {
-            simd, double, to, ..
-        } = self.elements;
-        let (method, width) = (self.method().0, self.width());
+        let Elements { simd, double, .. } = self.elements;
+        let method = self.method().0;
         let lanes = offsets(self.lanes, [B, C]);
-        let slots = lanes
-            .chunks(width)
-            .enumerate()
-            .map(|(number, vector)| Slot {
-                from: vector[0][0],
-                to: (number * self.pitch) as isize,
-                mask: leading(vector.len() * to),
-            });
-        let mut rest: Loops = self
+        let mut outer: Loops = self
             .rest
             .iter()
             .filter(|axis| axis.extent > 1)
             .copied()
             .collect();
-        let mut tables = Tables {
-            slots: slots.collect(),
-            ..Tables::default()
+        let vectors = lanes.len().div_ceil(self.width()) * nest::count(&outer);
+        let (mut tables, steps) = match method {
+            Method::Transpose(side) => (
+                self.transposed(side, &lanes, &mut outer),
+                vectors.div_ceil(side),
+            ),
+            _ => (
+                self.listed(method, &lanes, &mut outer),
+                vectors.div_ceil(STRETCH),
+            ),
         };
-        let mut steps = tables.slots.len() * nest::count(&rest);
-        if let Method::Transpose(side) = method {
-            let run = width / side;
-            let rows: Loops = self.rows(run).map(|place| self.rest[place]).collect();
-            rest.retain(|axis| !rows.contains(axis));
-            tables.rows = offsets(&rows, [B, C]);
-            // A short last vector loads its last element again, so the kernel needs no branch.
-            let load = |number: usize| lanes[(number * run).min(lanes.len() - run)][0];
-            tables.loads = (0..tables.slots.len() * side).map(load).collect();
-            steps = steps.div_ceil(side);
-        } else {
-            // Short inner loops cost more than long tables do.
-            let mut inner = 0;
-            let len = |axes| tables.slots.len() * nest::count(&rest[..axes]);
-            while inner < rest.len()
-                && (len(inner) < 8 || (len(inner) < 64 && len(inner + 1) <= 256))
-            {
-                inner += 1;
-            }
-            let inner: Loops = rest.drain(..inner).collect();
-            if method == Method::Gather {
-                tables.patterns = self.patterns(&lanes, &std::mem::take(&mut tables.slots));
-            }
-            let moved = |slot: Slot, step: nest::Offsets| Slot {
-                from: slot.from + step[B],
-                to: slot.to + step[C],
-                ..slot
-            };
-            let lists = tables.patterns.iter_mut().map(|pattern| &mut pattern.slots);
-            lists
-                .chain([&mut tables.slots])
-                .for_each(|slots| expand(slots, &inner, moved));
-            steps = steps.div_ceil(STRETCH);
-        }
-        tables.outer = offsets(&rest, [B, C]);
+        tables.outer = offsets(&outer, [B, C]);
         Shuffle {
             tables,
             plain: (simd.shuffle)(method, None),
             scaled: (simd.shuffle)(method, Some(double)),
             steps,
         }
+    }
+
+    /// Takes the rows of a transposition out of `outer`.
+    fn transposed(&self, side: usize, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
+        let (run, bytes) = (self.width() / side, self.elements.simd.bytes);
+        let rows: Loops = self.rows(run).map(|place| self.rest[place]).collect();
+        outer.retain(|axis| !rows.contains(axis));
+        let padded = |list: &[[isize; 2]], step: usize, end: usize| {
+            let repeated = |place: usize| std::iter::repeat_n(list[place][end], side);
+            repeated(0)
+                .chain(list.iter().step_by(step).map(|offsets| offsets[end]))
+                .chain(repeated(list.len() - step))
+                .collect()
+        };
+        let (loads, stores): (Vec<isize>, Vec<isize>) =
+            (padded(lanes, run, 0), padded(&offsets(&rows, [B, C]), 1, 1));
+        // An extra, partial tile is repaid in a large block whose runs are all aligned alike.
+        let is_large = lanes.len() * nest::count(self.rest) * self.elements.to >= 8192;
+        let is_uniform = |tensor: usize, starts: &[isize], along: &[isize]| {
+            let strides = outer.iter().map(|axis| &axis.strides[tensor]);
+            is_large
+                && along.len() - 2 * side >= super::permute::tune("AL", 2.0) as usize * side
+                && starts
+                    .iter()
+                    .chain(strides)
+                    .all(|offset| offset % bytes as isize == 0)
+        };
+        let is_uniform = [
+            is_uniform(B, &loads, &stores),
+            self.pitch == bytes && is_uniform(C, &stores, &loads),
+        ];
+        Tables {
+            transposition: Transposition {
+                loads,
+                stores,
+                pitch: self.pitch,
+                is_uniform,
+            },
+            ..Tables::default()
+        }
+    }
+
+    /// Lists the vectors of a copy or a gather, over the first few axes of `outer` too.
+    fn listed(&self, method: Method, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
+        let slots = lanes
+            .chunks(self.width())
+            .enumerate()
+            .map(|(number, vector)| Slot {
+                from: vector[0][0],
+                to: (number * self.pitch) as isize,
+                mask: leading(vector.len() * self.elements.to),
+            });
+        let mut tables = Tables {
+            slots: slots.collect(),
+            ..Tables::default()
+        };
+        // Short inner loops cost more than long tables do.
+        let mut inner = 0;
+        let len = |axes| tables.slots.len() * nest::count(&outer[..axes]);
+        while inner < outer.len() && (len(inner) < 8 || (len(inner) < 64 && len(inner + 1) <= 256))
+        {
+            inner += 1;
+        }
+        let inner: Loops = outer.drain(..inner).collect();
+        if method == Method::Gather {
+            tables.patterns = self.patterns(lanes, &std::mem::take(&mut tables.slots));
+        }
+        let moved = |slot: Slot, step: nest::Offsets| Slot {
+            from: slot.from + step[B],
+            to: slot.to + step[C],
+            ..slot
+        };
+        let lists = tables.patterns.iter_mut().map(|pattern| &mut pattern.slots);
+        lists
+            .chain([&mut tables.slots])
+            .for_each(|slots| expand(slots, &inner, moved));
+        tables
     }
 
     /// Groups the vectors by where their elements lie relative to their first.
@@ -357,8 +408,7 @@ impl Shuffle {
             outer,
             slots,
             patterns,
-            loads,
-            rows,
+            transposition: Transposition { loads, stores, .. },
         } = &self.tables;
         let gathered: usize = patterns
             .iter()
@@ -367,7 +417,7 @@ impl Shuffle {
         size_of_val(&outer[..])
             + size_of_val(&slots[..])
             + size_of_val(&loads[..])
-            + size_of_val(&rows[..])
+            + size_of_val(&stores[..])
             + gathered
     }
 }

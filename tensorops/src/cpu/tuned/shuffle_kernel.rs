@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::shuffle::{Kernel, Method, Pattern, STRETCH, Slot, Tables};
+use super::shuffle::{Kernel, Method, Pattern, STRETCH, Slot, Tables, Transposition};
 use super::state::{Scaling, State};
 use crate::cpu::nest::{B, C};
 use crate::cpu::simd::{Isa, Job, Real, WORD, leading};
@@ -188,45 +188,80 @@ unsafe fn exchange<S: Isa, const SIDE: usize>(vectors: &mut [S; SIDE], apart: us
     }
 }
 
+/// How many of a vector's `SIDE` pieces lie between the last whole vector's boundary and `address`.
+#[inline(always)]
+fn pieces_past_boundary<S: Isa, const SIDE: usize>(address: *const u8, is_uniform: bool) -> usize {
+    let piece = S::BYTES / SIDE;
+    if is_uniform && address.addr() % piece == 0 {
+        address.addr() % S::BYTES / piece
+    } else {
+        0
+    }
+}
+
+/// The mask of those of the `SIDE` pieces from `first` on that are in `SIDE..end`, at `bytes` a piece.
+#[inline(always)]
+fn within<const SIDE: usize>(first: usize, end: usize, bytes: usize) -> u32 {
+    leading(SIDE.min(end - first) * bytes) & !leading(SIDE.saturating_sub(first) * bytes)
+}
+
 impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
     type Plan = Tables;
     type State = State;
 
     #[inline(always)]
     unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
-        let scaling = state.scaling;
+        let Transposition {
+            loads,
+            stores,
+            pitch,
+            is_uniform,
+        } = &tables.transposition;
+        let (scaling, piece) = (state.scaling, S::BYTES / SIDE);
+        // Arrays seldom start at a line. Starting with a partial tile keeps the others from straddling two.
+        let skipped_rows = pieces_past_boundary::<S, SIDE>(state.starts[B], is_uniform[0]);
+        let skipped_columns = pieces_past_boundary::<S, SIDE>(state.starts[C], is_uniform[1]);
+        let (rows_end, columns_end) = (stores.len() - SIDE, loads.len() - SIDE);
         for &outer in &tables.outer {
             let (from, to) = ends(state, outer);
-            for rows in tables.rows.chunks(SIDE) {
-                let (from, mask) = (
-                    from.wrapping_offset(rows[0][0]),
-                    leading(rows.len() * (S::BYTES / SIDE)),
+            let mut from = from.wrapping_sub(skipped_rows * piece);
+            for first_row in (SIDE - skipped_rows..rows_end).step_by(SIDE) {
+                let load_mask = within::<SIDE>(first_row, rows_end, piece);
+                let (rows, stores) = (
+                    within::<SIDE>(first_row, rows_end, WORD),
+                    &stores[first_row..][..SIDE],
                 );
-                for (slot, loads) in tables.slots.iter().zip(tables.loads.as_chunks::<SIDE>().0) {
+                // The inner loop follows the target, since stores suffer more from jumps than loads do.
+                let mut to = to.wrapping_sub(skipped_columns * piece);
+                for first_column in (SIDE - skipped_columns..columns_end).step_by(SIDE) {
                     state.ahead.step();
-                    let to = to.wrapping_offset(slot.to);
+                    let store_mask = within::<SIDE>(first_column, columns_end, piece);
                     // SAFETY: see the module.
                     unsafe {
                         let mut vectors = [S::zero(); SIDE];
-                        for (vector, &load) in vectors.iter_mut().zip(loads) {
-                            *vector = S::load_part(from.wrapping_offset(load), mask);
+                        for (vector, &load) in
+                            vectors.iter_mut().zip(&loads[first_column..][..SIDE])
+                        {
+                            *vector = S::load_part(from.wrapping_offset(load), load_mask);
                         }
                         exchange(&mut vectors, 1);
                         exchange(&mut vectors, 2);
                         exchange(&mut vectors, 4);
                         exchange(&mut vectors, 8);
                         super::tile_kernel::unrolled!(ROW < SIDE, {
-                            if let Some(row) = rows.get(ROW) {
+                            if rows >> ROW & 1 == 1 {
                                 L::land(
                                     vectors[ROW % SIDE],
-                                    to.wrapping_offset(row[1]),
-                                    slot.mask,
+                                    to.wrapping_offset(stores[ROW]),
+                                    store_mask,
                                     &scaling,
                                 );
                             }
                         });
                     }
+                    to = to.wrapping_add(*pitch);
                 }
+                from = from.wrapping_add(S::BYTES);
             }
         }
     }

@@ -66,7 +66,7 @@ pub(super) struct Tiles {
 /// How many tiles go along the rows and along the columns, and their cost in cycles.
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
-    counts: [usize; 2],
+    pub counts: [usize; 2],
     pub cycles: f64,
 }
 

@@ -28,6 +28,8 @@ pub(super) fn line_cycles(bytes: f64) -> f64 {
 pub(super) struct Footprint {
     pub run_bytes: usize,
     pub runs: usize,
+    /// About how many pages the runs lie in.
+    pages: usize,
     /// The greatest power of two, up to a page, that divides the distances between runs.
     spacing: usize,
     /// The axes that the runs lie along, as bits.
@@ -41,7 +43,7 @@ impl Footprint {
             run_bytes *= block[place].extent;
             within |= 1 << place;
         }
-        let (mut runs, mut strides) = (1, PAGE);
+        let (mut runs, mut strides, mut far, mut near_span) = (1, PAGE, 1, run_bytes);
         for (place, axis) in block.iter().enumerate() {
             let stride = axis.strides[tensor].unsigned_abs();
             if axis.extent == 1 || stride == 0 || within >> place & 1 == 1 {
@@ -54,11 +56,17 @@ impl Footprint {
             } else {
                 runs *= axis.extent;
                 strides |= stride;
+                if stride < PAGE {
+                    near_span += stride * (axis.extent - 1)
+                } else {
+                    far *= axis.extent
+                }
             }
         }
         Self {
             run_bytes,
             runs,
+            pages: runs.min(far * near_span.div_ceil(PAGE)),
             spacing: 1 << strides.trailing_zeros(),
             within,
         }
@@ -69,9 +77,9 @@ impl Footprint {
         self.runs as f64 * (self.run_bytes as f64 / LINE as f64 + 0.75)
     }
 
-    /// The lines touched, and as many again as the jump to each run costs.
+    /// The lines touched, and as many again as the jumps to each run and page cost.
     pub fn weighted_lines(&self, jump: f64) -> f64 {
-        self.lines() + jump * self.runs as f64
+        self.lines() + jump * (self.runs + self.pages) as f64 / 2.0
     }
 
     /// The share of a cache that the block takes, with the sets that its strides leave unused.
