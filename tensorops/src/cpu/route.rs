@@ -97,11 +97,13 @@ impl Lowering<'_> {
     fn split_sum(&mut self, mut nest: Nest, wiring: Wiring, parts: usize) {
         let (mut summed, mut kept): (Loops, Loops) =
             nest.axes.iter().copied().partition(Axis::is_summed);
+        // The last is slow in both operands, so cutting it leaves their runs whole.
         summed.sort_unstable_by_key(|axis| {
-            axis.strides[A]
-                .unsigned_abs()
-                .min(axis.strides[B].unsigned_abs())
-                .max(usize::from(nest.unary) * axis.strides[B].unsigned_abs())
+            axis.strides
+                .iter()
+                .filter(|&&stride| stride != 0)
+                .map(|stride| stride.unsigned_abs())
+                .min()
         });
         let mut total = Loops::new();
         let mut len = 1;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::choice::{Choice, Mode, Roles};
 use super::shuffle::{FreeMove, Move, Shuffle};
-use super::tile::{Column, Grid, Kernel, Tiles};
+use super::tile::{Column, Grid, Kernel, STRETCH, Tiles};
 use super::{chain, expand, offsets, traffic};
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops, Offsets};
@@ -70,7 +70,9 @@ impl Block {
             buffer_bytes,
             layouts,
             tiles,
-            steps: grid.tiles() * nest::count(&roles.batches),
+            steps: grid.tiles()
+                * nest::count(&roles.batches)
+                * choice.extents(&roles)[2].div_ceil(STRETCH),
         }
     }
 

@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 use super::blocks::MOST_RAGGED;
 use crate::cpu::nest::{self, Axis, B, C, Loops};
 
+/// What starting a block costs.
+pub(super) const BLOCK_CYCLES: f64 = 100.0;
+
 /// About `wanted`, so that the blocks of an axis are of nearly one size, and a multiple of `quantum`.
 fn even(extent: usize, wanted: usize, quantum: usize) -> usize {
     if extent <= (wanted + wanted / 4).max(4) {

@@ -2,9 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::permute::tune;
 use super::shuffle::{Elements, FreeMove, Move};
-use super::tile::{Grid, Kind};
+use super::tile::{Grid, Kind, MOST_VECTORS};
 use super::{Problem, chain, traffic};
 use crate::cpu::machine::caches;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
@@ -170,10 +169,8 @@ impl Choice {
                 .is_some_and(|place| axes[place].is_summed());
             let vectors = reuse(A) / self.problem.width() as f64;
             (
-                !sum_is_contiguous
-                    && vectors >= tune("PA", 16.0)
-                    && is_large(A, tune("PAS", 4.0) * first),
-                reuse(B) >= tune("RB", 64.0) && is_large(B, first / 2.0),
+                !sum_is_contiguous && vectors >= 16.0 && is_large(A, 4.0 * first),
+                reuse(B) >= 64.0 && is_large(B, first / 2.0),
             )
         } else {
             (
@@ -196,6 +193,11 @@ impl Choice {
     /// Whether a block of B serves every value of this axis.
     pub(super) fn is_row(axis: &Axis) -> bool {
         !axis.is_summed() && axis.strides[B] == 0 && axis.strides[A] != 0
+    }
+
+    /// The elements across the widest tile.
+    pub(super) fn tile_width(&self) -> usize {
+        MOST_VECTORS * self.problem.width()
     }
 
     /// Whether the axis at `place` is one of the lanes.

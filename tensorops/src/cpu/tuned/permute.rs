@@ -9,7 +9,7 @@ use super::traffic::{self, Footprint};
 use super::{Problem, Simd};
 use crate::cpu::machine::caches;
 use crate::cpu::memory::ALIGNMENT;
-use crate::cpu::nest::{self, Axis, B, C};
+use crate::cpu::nest::{self, A, Axis, B, C};
 use crate::cpu::op::Operands;
 use crate::cpu::simd::fence;
 use crate::cpu::team::Team;
@@ -32,6 +32,69 @@ pub(in crate::cpu) struct Permute {
     pub cycles: f64,
 }
 
+fn elements(problem: &Problem) -> Elements {
+    let Problem {
+        simd,
+        sizes,
+        double,
+        ..
+    } = *problem;
+    Elements {
+        simd,
+        double,
+        from: sizes[B],
+        to: sizes[C],
+        duplicate: false,
+    }
+}
+
+/// Shorter runs are mostly partial lines, which cannot be streamed.
+const SHORTEST_STREAMED_RUN: usize = 2 * ALIGNMENT;
+
+/// The cycles of the whole permute in blocks like `block`, if those fit the cache.
+fn blocked_cycles(
+    problem: &Problem,
+    streams: bool,
+    line_cycles: f64,
+    block: &[Axis],
+) -> Option<f64> {
+    let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, problem.sizes[tensor]));
+    let (dense, second) = (
+        (nest::count(block) * problem.sizes[C]) as f64,
+        caches().second as f64,
+    );
+    let (target, most) = if streams {
+        (dense, second / 15.0)
+    } else {
+        (to.cache_bytes(), second / 5.0)
+    };
+    if dense > most || from.cache_bytes() + target > second / 2.0 {
+        return None;
+    }
+    let mut jump = traffic::JUMP;
+    if streams {
+        // Jumps are cheap for streamed lines, but a run that no block continues ends in a dear partial one.
+        let continues =
+            |(_, part): &(&Axis, &Axis)| part.offsets(part.extent)[C] == to.run_bytes as isize;
+        let counts = problem
+            .axes
+            .iter()
+            .zip(block)
+            .filter(continues)
+            .map(|(axis, part)| axis.extent.div_ceil(part.extent));
+        let continued = counts
+            .max()
+            .filter(|_| to.run_bytes >= SHORTEST_STREAMED_RUN);
+        jump = 1.0 + 12.0 / continued.unwrap_or(1) as f64;
+    }
+    let memory = line_cycles * (from.weighted_lines(traffic::JUMP) + to.weighted_lines(jump));
+    let blocks = nest::count(&problem.axes) as f64 / nest::count(block) as f64;
+    Some(
+        blocks
+            * (FreeMove::new(elements(problem), block).cycles + memory + block_shape::BLOCK_CYCLES),
+    )
+}
+
 impl Permute {
     /// `overwrites` says that beta will be zero.
     pub fn new(problem: &Problem, overwrites: bool) -> Self {
@@ -39,107 +102,37 @@ impl Permute {
             simd,
             ref axes,
             sizes,
-            double,
             ..
         } = *problem;
-        let elements = Elements {
-            simd,
-            double,
-            from: sizes[B],
-            to: sizes[C],
-            duplicate: false,
-        };
-        let bytes = [B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
-        let total = bytes[0] + bytes[1];
-        let is_dense = super::chain(axes, C, sizes[C]).next().is_some();
+        let bytes = [A, B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
+        let total = bytes[B] + bytes[C];
         // A target that cannot stay in the cache need not be read into it first.
-        let mut streams = overwrites && is_dense && total > tune("ST", 0.7) * caches().third as f64;
-        let line = traffic::line_cycles(total);
-        let cost = |block: &[Axis]| {
-            let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, sizes[tensor]));
-            let dense = (nest::count(block) * sizes[C]) as f64;
-            let held = from.cache_bytes() + if streams { dense } else { to.cache_bytes() };
-            let fits = held <= caches().second as f64 / 2.0
-                && dense
-                    <= if streams {
-                        tune("PS", 70000.0)
-                    } else {
-                        tune("PB", 200000.0)
-                    };
-            let writing = if streams {
-                // Partial lines are written only where no block continues the run.
-                let cut = axes.iter().zip(block).find(|(axis, part)| {
-                    axis.strides[C] == to.run_bytes as isize && part.extent == 1
-                        || axis.strides[C] * part.extent as isize == to.run_bytes as isize
-                            && part.extent < axis.extent
-                });
-                let continued = cut
-                    .filter(|_| to.run_bytes >= 2 * ALIGNMENT)
-                    .map_or(1, |(axis, part)| axis.extent.div_ceil(part.extent));
-                to.weighted_lines(tune("PL", 1.0) + tune("PK", 12.0) / continued as f64)
-            } else {
-                to.weighted_lines(3.0)
+        let may_stream = overwrites
+            && traffic::exceeds_caches(total)
+            && Runs::along(axes, sizes[C]).1 >= SHORTEST_STREAMED_RUN;
+        let (block, cycles) = if total <= caches().second as f64 / 4.0 {
+            (axes.clone(), total / 32.0)
+        } else {
+            let cycles = |block: &[Axis]| {
+                blocked_cycles(problem, may_stream, traffic::line_cycles(total), block)
             };
-            let memory = line * (from.weighted_lines(tune("PJ", 3.0)) + writing);
-            let blocks = nest::count(axes) as f64 / nest::count(block) as f64;
-            fits.then(|| blocks * (FreeMove::new(elements, block).cycles + memory + 60.0))
+            let block = block_shape::spanning(axes, problem.width(), cycles);
+            let cycles = cycles(&block).unwrap_or(total);
+            (block, cycles)
         };
-        let small = total <= caches().second as f64 / tune("SM", 4.0);
-        let block = if small {
-            axes.clone()
-        } else {
-            block_shape::spanning(axes, problem.width(), cost)
-        };
-        let cycles = if small {
-            total / 32.0
-        } else {
-            cost(&block).unwrap_or(total)
-        };
-        streams &= Runs::along(&block, sizes[C]).1 >= 2 * ALIGNMENT;
-        if tune("V", 0.0) > 0.0 {
-            let show: Vec<_> = axes
-                .iter()
-                .zip(&block)
-                .map(|(x, p)| {
-                    format!(
-                        "{}/{}{:?}",
-                        p.extent,
-                        x.extent,
-                        [B, C].map(|t| x.strides[t] / sizes[t] as isize)
-                    )
-                })
-                .collect();
-            eprintln!("    streams={streams} {}", show.join(" "));
-        }
+        let streams = may_stream && Runs::along(&block, sizes[C]).1 >= SHORTEST_STREAMED_RUN;
         let plan = |shape: &[Axis]| {
-            if !streams {
-                return Block {
-                    shuffle: FreeMove::new(elements, shape).plan(),
-                    runs: None,
-                };
-            }
-            let (staged, runs, _) = Runs::stage(shape, &block, sizes[C]);
+            let staged = streams.then(|| Runs::stage(shape, &block, sizes[C]));
+            let target = staged.as_ref().map_or(shape, |staged| &staged.0);
             Block {
-                shuffle: FreeMove::new(elements, &staged).plan(),
-                runs: Some(runs),
+                shuffle: FreeMove::new(elements(problem), target).plan(),
+                runs: staged.map(|staged| staged.1),
             }
         };
-        let blocks = Blocks::new(axes, &block, |_| Level::Outer, C, plan);
-        let mut ahead = Vec::new();
-        for tensor in [B, C]
-            .into_iter()
-            .take(if streams { 1 } else { 2 })
-            .filter(|_| !small)
-        {
-            let footprint = Footprint::of(&block, tensor, sizes[tensor]);
-            if footprint.is_worth_fetching(bytes[tensor - B], total) {
-                ahead.append(&mut footprint.line_offsets(&block, tensor));
-            }
-        }
         Self {
             simd,
-            ahead,
-            blocks,
+            blocks: Blocks::new(axes, &block, |_| Level::Outer, C, plan),
+            ahead: traffic::lines_ahead(&block, sizes, bytes, |tensor| tensor == B || !streams),
             old_values: OldValues::new(problem),
             conj: problem.conj[B],
             scratch_bytes: if streams {
@@ -233,15 +226,4 @@ impl Permute {
         };
         size_of_val(&self.ahead[..]) + self.blocks.shapes.iter().map(shape).sum::<usize>()
     }
-}
-
-pub(super) fn tune(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter()
-        .find(|pair| pair.0 == name)
-        .map_or(default, |pair| pair.1)
 }

@@ -1,11 +1,9 @@
 //! Plans the move of a block from any layout (B's strides) to any other (C's), a vector at a time.
 
-use smallvec::SmallVec;
-
+use super::shuffle_tables::Tables;
 use super::state::State;
-use super::{Simd, chain, expand, offsets};
+use super::{Simd, chain, offsets};
 use crate::cpu::nest::{self, Axis, B, C, Loops};
-use crate::cpu::simd::{MOST_WORDS, WORD, leading};
 
 pub(super) type Kernel = unsafe fn(&Tables, &mut State);
 
@@ -42,54 +40,6 @@ pub(super) struct Move<'a> {
     pub rest: &'a [Axis],
 }
 
-/// One vector: its offsets in the source and in the target, and the words that it stores.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Slot {
-    pub from: isize,
-    pub to: isize,
-    pub mask: u32,
-}
-
-/// Part of a gathered vector: a window of the source, the words to load, and the words that they become.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Window {
-    pub from: isize,
-    pub load: u32,
-    pub keep: u32,
-}
-
-/// The vectors that are gathered alike.
-#[derive(Debug)]
-pub(super) struct Pattern {
-    pub sources: [u32; MOST_WORDS],
-    pub windows: SmallVec<[Window; 4]>,
-    pub slots: Vec<Slot>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Tables {
-    /// The offsets at which all the rest is repeated.
-    pub outer: Vec<[isize; 2]>,
-    /// The vectors of a copy.
-    pub slots: Vec<Slot>,
-    pub patterns: Vec<Pattern>,
-    pub transposition: Transposition,
-}
-
-/// A matrix of pieces whose rows are contiguous in the target, and whose columns are in the source.
-///
-/// Each list repeats its first and last offset for a tile's side, so that partial tiles need no branch.
-#[derive(Debug, Default)]
-pub(super) struct Transposition {
-    /// Where each column starts in the source, and each row in the target.
-    pub loads: Vec<isize>,
-    pub stores: Vec<isize>,
-    /// The bytes from one vector of a row to the next.
-    pub pitch: usize,
-    /// For the source and the target, whether it pays to align the tiles with it.
-    pub is_uniform: [bool; 2],
-}
-
 #[derive(Debug)]
 pub(super) struct Shuffle {
     tables: Tables,
@@ -100,7 +50,7 @@ pub(super) struct Shuffle {
 }
 
 impl Move<'_> {
-    fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.elements.simd.bytes >> self.elements.to.trailing_zeros()
     }
 
@@ -117,7 +67,7 @@ impl Move<'_> {
     }
 
     /// The axes that continue the source after `run`.
-    fn rows(&self, run: usize) -> impl Iterator<Item = usize> {
+    pub fn rows(&self, run: usize) -> impl Iterator<Item = usize> {
         chain(self.rest, B, run * self.elements.from)
     }
 
@@ -194,143 +144,6 @@ impl Move<'_> {
             steps,
         }
     }
-
-    /// Takes the rows of a transposition out of `outer`.
-    fn transposed(&self, side: usize, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
-        let (run, bytes) = (self.width() / side, self.elements.simd.bytes);
-        let rows: Loops = self.rows(run).map(|place| self.rest[place]).collect();
-        outer.retain(|axis| !rows.contains(axis));
-        let padded = |list: &[[isize; 2]], step: usize, end: usize| {
-            let repeated = |place: usize| std::iter::repeat_n(list[place][end], side);
-            repeated(0)
-                .chain(list.iter().step_by(step).map(|offsets| offsets[end]))
-                .chain(repeated(list.len() - step))
-                .collect()
-        };
-        let (loads, stores): (Vec<isize>, Vec<isize>) =
-            (padded(lanes, run, 0), padded(&offsets(&rows, [B, C]), 1, 1));
-        // An extra, partial tile is repaid in a large block whose runs are all aligned alike.
-        let is_large = lanes.len() * nest::count(self.rest) * self.elements.to >= 8192;
-        let is_uniform = |tensor: usize, starts: &[isize], along: &[isize]| {
-            let strides = outer.iter().map(|axis| &axis.strides[tensor]);
-            is_large
-                && along.len() - 2 * side >= super::permute::tune("AL", 2.0) as usize * side
-                && starts
-                    .iter()
-                    .chain(strides)
-                    .all(|offset| offset % bytes as isize == 0)
-        };
-        let is_uniform = [
-            is_uniform(B, &loads, &stores),
-            self.pitch == bytes && is_uniform(C, &stores, &loads),
-        ];
-        Tables {
-            transposition: Transposition {
-                loads,
-                stores,
-                pitch: self.pitch,
-                is_uniform,
-            },
-            ..Tables::default()
-        }
-    }
-
-    /// Lists the vectors of a copy or a gather, over the first few axes of `outer` too.
-    fn listed(&self, method: Method, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
-        let slots = lanes
-            .chunks(self.width())
-            .enumerate()
-            .map(|(number, vector)| Slot {
-                from: vector[0][0],
-                to: (number * self.pitch) as isize,
-                mask: leading(vector.len() * self.elements.to),
-            });
-        let mut tables = Tables {
-            slots: slots.collect(),
-            ..Tables::default()
-        };
-        // Short inner loops cost more than long tables do.
-        let mut inner = 0;
-        let len = |axes| tables.slots.len() * nest::count(&outer[..axes]);
-        while inner < outer.len() && (len(inner) < 8 || (len(inner) < 64 && len(inner + 1) <= 256))
-        {
-            inner += 1;
-        }
-        let inner: Loops = outer.drain(..inner).collect();
-        if method == Method::Gather {
-            tables.patterns = self.patterns(lanes, &std::mem::take(&mut tables.slots));
-        }
-        let moved = |slot: Slot, step: nest::Offsets| Slot {
-            from: slot.from + step[B],
-            to: slot.to + step[C],
-            ..slot
-        };
-        let lists = tables.patterns.iter_mut().map(|pattern| &mut pattern.slots);
-        lists
-            .chain([&mut tables.slots])
-            .for_each(|slots| expand(slots, &inner, moved));
-        tables
-    }
-
-    /// Groups the vectors by where their elements lie relative to their first.
-    fn patterns(&self, lanes: &[[isize; 2]], slots: &[Slot]) -> Vec<Pattern> {
-        fn relative(vector: &[[isize; 2]]) -> impl Iterator<Item = isize> {
-            vector.iter().map(|lane| lane[0] - vector[0][0])
-        }
-        let (mut patterns, mut examples) = (Vec::new(), SmallVec::<[&[[isize; 2]]; 8]>::new());
-        for (vector, &slot) in lanes.chunks(self.width()).zip(slots) {
-            let known = examples
-                .iter()
-                .position(|example| relative(example).eq(relative(vector)));
-            let place = known.unwrap_or_else(|| {
-                examples.push(vector);
-                patterns.push(self.pattern(relative(vector)));
-                patterns.len() - 1
-            });
-            patterns[place].slots.push(slot);
-        }
-        patterns
-    }
-
-    fn pattern(&self, lanes: impl Iterator<Item = isize>) -> Pattern {
-        let Elements {
-            simd,
-            from,
-            to,
-            duplicate,
-            ..
-        } = self.elements;
-        let filled = if duplicate { to } else { from };
-        let mut words: SmallVec<[(isize, usize); MOST_WORDS]> = SmallVec::new();
-        for (lane, offset) in lanes.enumerate() {
-            let word = |byte: usize| (offset + (byte % from) as isize, (lane * to + byte) / WORD);
-            words.extend((0..filled).step_by(WORD).map(word));
-        }
-        words.sort_unstable();
-        let mut pattern = Pattern {
-            sources: [0; MOST_WORDS],
-            windows: SmallVec::new(),
-            slots: Vec::new(),
-        };
-        for (offset, word) in words {
-            if pattern
-                .windows
-                .last()
-                .is_none_or(|window| offset - window.from >= simd.bytes as isize)
-            {
-                pattern.windows.push(Window {
-                    from: offset,
-                    load: 0,
-                    keep: 0,
-                });
-            }
-            let window = pattern.windows.last_mut().expect("one was just made");
-            pattern.sources[word] = (offset - window.from) as u32 / WORD as u32;
-            window.load |= 1 << pattern.sources[word];
-            window.keep |= 1 << word;
-        }
-        pattern
-    }
 }
 
 /// A move into a strided target, whose vectors are ours to choose.
@@ -404,20 +217,6 @@ impl Shuffle {
     }
 
     pub fn bytes(&self) -> usize {
-        let Tables {
-            outer,
-            slots,
-            patterns,
-            transposition: Transposition { loads, stores, .. },
-        } = &self.tables;
-        let gathered: usize = patterns
-            .iter()
-            .map(|pattern| size_of::<Pattern>() + size_of_val(&pattern.slots[..]))
-            .sum();
-        size_of_val(&outer[..])
-            + size_of_val(&slots[..])
-            + size_of_val(&loads[..])
-            + size_of_val(&stores[..])
-            + gathered
+        self.tables.bytes()
     }
 }

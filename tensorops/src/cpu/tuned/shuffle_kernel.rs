@@ -5,7 +5,8 @@
 
 use std::marker::PhantomData;
 
-use super::shuffle::{Kernel, Method, Pattern, STRETCH, Slot, Tables, Transposition};
+use super::shuffle::{Kernel, Method, STRETCH};
+use super::shuffle_tables::{Pattern, Slot, Tables, Transposition};
 use super::state::{Scaling, State};
 use crate::cpu::nest::{B, C};
 use crate::cpu::simd::{Isa, Job, Real, WORD, leading};

@@ -8,7 +8,9 @@ use crate::cpu::nest::Offsets;
 
 pub(super) type Kernel = unsafe fn(&Tiles, &mut State);
 
-const MOST_VECTORS: usize = 4;
+pub(super) const MOST_VECTORS: usize = 4;
+/// How many points of the sum a tile takes between two prefetch steps.
+pub(super) const STRETCH: usize = 32;
 
 /// Which multiplying loop a block needs.
 #[derive(Clone, Copy, Debug)]

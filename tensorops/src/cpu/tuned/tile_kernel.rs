@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::state::State;
-use super::tile::{Column, Kernel, Kind, Tiles, most_rows};
+use super::tile::{Column, Kernel, Kind, STRETCH, Tiles, most_rows};
 use crate::cpu::nest::{A, B, C};
 use crate::cpu::simd::{Isa, Job, Real};
 
@@ -211,7 +211,6 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
             // A's rows stay in the nearest cache while B's vectors pass by.
             for rows in tiles.rows.as_chunks::<ROWS>().0 {
                 for columns in tiles.columns.as_chunks::<VECTORS>().0 {
-                    state.ahead.step();
                     let mut a = [state.starts[A].wrapping_offset(batch[A]).cast_const(); ROWS];
                     for i in 0..ROWS {
                         a[i] = a[i].wrapping_offset(rows[i][0]);
@@ -229,8 +228,16 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                     unsafe {
                         let (whole, ragged) = tiles.depth.split_at_unchecked(whole);
                         let mut sums = [[[S::zero(); VECTORS]; ROWS]; 2];
-                        Self::multiply::<S, false>(&mut sums, &a, b, columns, whole);
-                        Self::multiply::<S, true>(&mut sums, &a, b, columns, ragged);
+                        // A long burst of prefetches would stall the multiplications.
+                        for stretch in whole.chunks(STRETCH) {
+                            state.ahead.step();
+                            Self::multiply::<S, false>(&mut sums, &a, b, columns, stretch);
+                        }
+
+                        for stretch in ragged.chunks(STRETCH) {
+                            state.ahead.step();
+                            Self::multiply::<S, true>(&mut sums, &a, b, columns, stretch);
+                        }
                         Self::finish(sums, tiles, c, (rows, columns), state);
                     }
                 }

@@ -8,6 +8,9 @@ use crate::cpu::nest::{Axis, Loops};
 /// Addresses this far apart share a cache set, whatever the page table does.
 const PAGE: usize = 4096;
 
+/// What a jump to a new run on a new page costs, in lines.
+pub(super) const JUMP: f64 = 3.0;
+
 /// The bytes of the distinct elements that `axes` reach in a tensor.
 pub(super) fn bytes(axes: &[Axis], tensor: usize, size: usize) -> f64 {
     axes.iter()
@@ -22,6 +25,32 @@ pub(super) fn line_cycles(bytes: f64) -> f64 {
         caches if bytes <= caches.third as f64 / 2.0 => 2.0,
         _ => 5.0,
     }
+}
+
+/// Whether a step over this many bytes goes to main memory. Others share the last cache too.
+pub(super) fn exceeds_caches(bytes: f64) -> bool {
+    bytes > 0.7 * caches().third as f64
+}
+
+/// The lines of a block to fetch ahead, from the `wanted` tensors, whose sizes are `bytes`.
+///
+/// From the last cache the processor does better by itself.
+pub(super) fn lines_ahead(
+    block: &[Axis],
+    sizes: [usize; 3],
+    bytes: [f64; 3],
+    wanted: impl Fn(usize) -> bool,
+) -> Vec<isize> {
+    let (mut lines, second) = (Vec::new(), caches().second as f64);
+    if exceeds_caches(bytes.iter().sum()) {
+        for tensor in (0..3).filter(|&tensor| wanted(tensor) && bytes[tensor] > second / 2.0) {
+            let footprint = Footprint::of(block, tensor, sizes[tensor]);
+            if footprint.lines() * (LINE as f64) < second / 3.0 {
+                lines.append(&mut footprint.line_offsets(block, tensor));
+            }
+        }
+    }
+    lines
 }
 
 /// A block of one tensor, as runs of memory.
@@ -88,18 +117,8 @@ impl Footprint {
         self.runs as f64 * (self.run_bytes + LINE).max(unused) as f64
     }
 
-    /// Whether to fetch each next block ahead, for a tensor of `bytes` in a step over `total`.
-    ///
-    /// From the last cache the processor follows long runs better by itself.
-    pub fn is_worth_fetching(&self, bytes: f64, total: f64) -> bool {
-        let (second, third) = (caches().second as f64, caches().third as f64);
-        let is_missed = total > super::permute::tune("F3", 0.7) * third
-            || (self.run_bytes as f64) < super::permute::tune("FR", 0.0);
-        is_missed && bytes > second / 2.0 && self.lines() * (LINE as f64) < second / 3.0
-    }
-
     /// The axes that lead from run to run, in memory order.
-    pub fn between(&self, block: &[Axis], tensor: usize) -> Loops {
+    fn between(&self, block: &[Axis], tensor: usize) -> Loops {
         let leads = |(place, axis): &(usize, &Axis)| {
             axis.extent > 1 && axis.strides[tensor] != 0 && self.within >> place & 1 == 0
         };
@@ -114,7 +133,7 @@ impl Footprint {
     }
 
     /// An offset in each line, with the tensor's number in its low bits.
-    pub fn line_offsets(&self, block: &[Axis], tensor: usize) -> Vec<isize> {
+    fn line_offsets(&self, block: &[Axis], tensor: usize) -> Vec<isize> {
         let backwards = block
             .iter()
             .enumerate()
