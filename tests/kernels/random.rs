@@ -144,10 +144,11 @@ fn blocked_and_threaded() {
 #[test]
 fn permutes_beyond_the_last_cache() {
     let rng = &mut SmallRng::seed_from_u64(0);
-    let pattern = Pattern {
-        extents: vec![131, 67, 139],
+    let reversed = |extents: &[usize]| Pattern {
+        extents: extents.to_vec(),
         inputs: vec![vec![0, 1, 2]],
         output: vec![2, 1, 0],
     };
-    (0..3).for_each(|_| pattern.check::<Complex64>(rng));
+    (0..2).for_each(|_| reversed(&[131, 67, 139]).check::<Complex64>(rng));
+    (0..2).for_each(|_| reversed(&[48, 450, 80]).check::<f64>(rng));
 }

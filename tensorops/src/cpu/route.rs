@@ -251,7 +251,6 @@ impl Lowering<'_> {
                         places,
                         alpha: Scale::ONE,
                         beta: Scale::ZERO,
-                        ..wiring
                     },
                 );
             }

@@ -193,7 +193,7 @@ unsafe fn exchange<S: Isa, const SIDE: usize>(vectors: &mut [S; SIDE], apart: us
 #[inline(always)]
 fn pieces_past_boundary<S: Isa, const SIDE: usize>(address: *const u8, is_uniform: bool) -> usize {
     let piece = S::BYTES / SIDE;
-    if is_uniform && address.addr() % piece == 0 {
+    if is_uniform && address.addr().is_multiple_of(piece) {
         address.addr() % S::BYTES / piece
     } else {
         0
