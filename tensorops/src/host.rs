@@ -1,11 +1,9 @@
 //! ndarray's arrays as a storage: whole statements go to the CPU kernels as cached programs.
 
-use std::rc::Rc;
-
 use ndarray::{Array, ArrayBase, ArrayRef, Data, DataMut, Dimension};
 
 use crate::context::Context;
-use crate::cpu::{Buffer, Call, Program, View, ViewMut};
+use crate::cpu::{Buffer, Call, View, ViewMut};
 use crate::error::{Error, refuse};
 use crate::front::labelled_formula;
 use crate::notation::{Axes, Formula};
@@ -39,19 +37,6 @@ impl<T: Scalar> Dense<T> {
     #[doc(hidden)]
     pub fn into_parts(self) -> (Buffer<T>, Axes) {
         (self.elements, self.shape)
-    }
-}
-
-impl Host {
-    /// The bytes of intermediates and packing buffers that creating `sum` takes on `threads` threads.
-    #[doc(hidden)]
-    pub fn workspace_bytes<T: Scalar>(
-        sum: &Sum<'_, '_, Self, T>,
-        threads: usize,
-        context: &Context,
-    ) -> Result<usize, Error> {
-        let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
-        Ok(program(sum.formula, &call)?.plan.workspace_bytes(threads))
     }
 }
 
@@ -197,26 +182,22 @@ impl Storage for Host {
             return stepwise::create(lifetime, sum, context);
         }
         let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
-        let program = &program(sum.formula, &call)?.plan;
-        let elements = program.create(&call, lifetime, &mut context.workspace)?;
-        Ok(Dense {
-            elements,
-            shape: program.shape().clone(),
+        plan::with_program(sum.formula, &call, |program| {
+            let elements = program.create(lifetime, &mut context.workspace)?;
+            Ok(Dense {
+                elements,
+                shape: Axes::from_slice(program.shape()),
+            })
         })
     }
 }
 
-/// Not generic, so that users' crates do not compile the planner again.
-#[inline(never)]
-fn program(formula: Formula<'_>, call: &Call<'_>) -> Result<Rc<plan::Entry<Program>>, Error> {
-    plan::cached_program(formula, call)
-}
-
+/// Not generic, so that users' crates do not compile it again.
 #[inline(never)]
 fn run(formula: Formula<'_>, call: &Call<'_>, context: &mut Context) -> Result<(), Error> {
-    plan::cached_program(formula, call)?
-        .plan
-        .assign(call, &mut context.workspace)
+    plan::with_program(formula, call, |program| {
+        program.assign(&mut context.workspace)
+    })
 }
 
 impl<A: Scalar, D: Dimension> Operand for ArrayRef<A, D> {

@@ -103,7 +103,10 @@ impl<'a> Call<'a> {
     }
 
     /// A call that overwrites its target, good for compiling only: its views need not be valid.
-    pub(super) fn unrunnable(
+    ///
+    /// # Safety
+    /// No program may run on it.
+    pub(super) unsafe fn unrunnable(
         operands: &'a [RawView<'a>],
         target: RawView<'a>,
         element: &'static Element,

@@ -30,14 +30,14 @@ impl Footprint {
         element: &'static Element,
         machine: &Machine,
     ) -> Self {
-        // These views lead nowhere, and the program is dropped without having run.
         let view = |&layout| RawView {
             start: std::ptr::null(),
             layout,
             real: false,
         };
         let operands: Vec<_> = operands.iter().map(view).collect();
-        let call = Call::unrunnable(&operands, view(&target), element, machine.kernel);
+        // SAFETY: the views lead nowhere, but the program is dropped without having run.
+        let call = unsafe { Call::unrunnable(&operands, view(&target), element, machine.kernel) };
         let program = Program::new(schedule, &call, machine);
         let [arena, one_worker] = [0, 1].map(|workers| program.workspace_bytes(workers) as f64);
         let multiplies = machine.kernel == Kernel::MatrixMultiply;

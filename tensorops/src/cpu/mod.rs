@@ -33,6 +33,6 @@ pub(crate) use footprint::Footprint;
 pub use machine::Kernel;
 pub(crate) use machine::Machine;
 pub(crate) use memory::{Workspace, release_pool};
-pub(crate) use program::Program;
+pub(crate) use program::{Fitted, Program};
 pub(crate) use steps::{Read, Schedule, Source, Step};
 pub use view::{View, ViewMut};

@@ -59,16 +59,16 @@ impl Program {
         }
     }
 
-    /// Whether the program was compiled for such a call.
+    /// The program with `call`, if it was compiled for such a call.
     #[inline(always)]
-    pub fn fits(&self, call: &Call<'_>) -> bool {
+    pub fn fit<'a>(&'a self, call: &'a Call<'a>) -> Option<Fitted<'a>> {
         // SAFETY: a call made the signature.
-        self.element == call.element.id && unsafe { call.has_signature(&self.signature) }
-    }
-
-    /// The shape of the result.
-    pub fn shape(&self) -> &Axes {
-        &self.shape
+        let fits =
+            self.element == call.element.id && unsafe { call.has_signature(&self.signature) };
+        fits.then_some(Fitted {
+            program: self,
+            call,
+        })
     }
 
     /// Roughly the heap memory held.
@@ -77,35 +77,9 @@ impl Program {
     }
 
     /// The workspace that a run takes on a pool of `threads`.
-    pub fn workspace_bytes(&self, threads: usize) -> usize {
+    pub(super) fn workspace_bytes(&self, threads: usize) -> usize {
         self.arena_bytes
             .saturating_add(self.workers.min(threads) * self.scratch_bytes)
-    }
-
-    /// Runs a call that fits and has a target.
-    #[inline]
-    pub fn assign(&self, call: &Call<'_>, workspace: &mut Workspace) -> Result<(), Error> {
-        let target = call.target.expect("an assignment has a target");
-        // SAFETY: the call fits, and holds its target mutably.
-        unsafe { self.run(call, target.start.cast_mut(), workspace) }
-    }
-
-    /// Runs a call that fits and has no target.
-    #[inline]
-    pub fn create<T: Scalar>(
-        &self,
-        call: &Call<'_>,
-        lifetime: Lifetime,
-        workspace: &mut Workspace,
-    ) -> Result<Buffer<T>, Error> {
-        assert!(call.target.is_none() && self.element == TypeId::of::<T>());
-        let len = self.shape.iter().product();
-        // SAFETY: without a target the program writes a row-major result whole, with beta zero.
-        unsafe {
-            Buffer::filled_by(len, lifetime, |start: *mut T, _| {
-                self.run(call, start.cast(), workspace)
-            })
-        }
     }
 
     /// # Safety
@@ -163,5 +137,54 @@ impl Program {
                 .iter()
                 .for_each(|op| unsafe { op.run(call, &bases, &team) });
         })
+    }
+}
+
+/// A program, and a call that it was seen to be compiled for. This is the only way to run one.
+#[derive(Clone, Copy)]
+pub(crate) struct Fitted<'a> {
+    program: &'a Program,
+    call: &'a Call<'a>,
+}
+
+impl Fitted<'_> {
+    /// The shape of the result.
+    pub fn shape(&self) -> &Axes {
+        &self.program.shape
+    }
+
+    /// Runs a call that has a target.
+    #[inline(always)]
+    pub fn assign(self, workspace: &mut Workspace) -> Result<(), Error> {
+        let target = self.call.target.expect("an assignment has a target");
+        // SAFETY: the call fits, and holds its target mutably.
+        unsafe {
+            self.program
+                .run(self.call, target.start.cast_mut(), workspace)
+        }
+    }
+
+    /// Runs a call that has no target.
+    #[inline]
+    pub fn create<T: Scalar>(
+        self,
+        lifetime: Lifetime,
+        workspace: &mut Workspace,
+    ) -> Result<Buffer<T>, Error> {
+        assert!(self.call.target.is_none() && self.program.element == TypeId::of::<T>());
+        let len = self.shape().iter().product();
+        // SAFETY: without a target the program writes a row-major result whole, with beta zero.
+        unsafe {
+            Buffer::filled_by(len, lifetime, |start: *mut T, _| {
+                self.fill(start.cast(), workspace)
+            })
+        }
+    }
+
+    /// Not generic, so that users' crates do not compile the ops again.
+    #[inline(never)]
+    unsafe fn fill(self, result: *mut u8, workspace: &mut Workspace) -> Result<(), Error> {
+        // SAFETY: the call fits, and `create` gives room for the result.
+        unsafe { self.program.run(self.call, result, workspace) }
     }
 }

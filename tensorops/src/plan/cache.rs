@@ -15,7 +15,7 @@ use crate::notation::Key;
 const GENERATION_BYTES: usize = 4 << 20;
 const RECENT_SLOTS: usize = 128;
 
-pub(crate) struct Entry<P> {
+pub(super) struct Entry<P> {
     source: usize,
     text: Box<[u8]>,
     bytes: usize,
@@ -72,47 +72,40 @@ pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-/// The plan under `key` that `fits`, made by `plan` (with its size in bytes) if there is none.
 #[inline(always)]
-pub(super) fn find<P>(
-    cache: &'static LocalKey<Cache<P>>,
-    key: Key<'_>,
-    fits: impl Fn(&P) -> bool,
-    fingerprint: impl FnOnce() -> u64,
-    plan: impl FnOnce() -> Result<(P, usize), Error>,
-) -> Result<Rc<Entry<P>>, Error> {
-    let key_hash = if key.text.is_empty() {
+fn hash_of(key: Key<'_>) -> u64 {
+    if key.text.is_empty() {
         hash(&key.source)
     } else {
         hash(&(key.source, key.text))
-    };
-    let slot = key_hash as usize % RECENT_SLOTS;
-    if let Ok(Some(entry)) = cache.try_with(|cache| cache.0.borrow().recent[slot].clone())
-        && entry.has(key)
-        && fits(&entry.plan)
-    {
-        return Ok(entry);
     }
-    let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
-    find_by_layout(
-        cache,
-        key,
-        slot,
-        hash(&(key_hash, fingerprint())),
-        matches,
-        plan,
-    )
 }
 
-#[inline(never)]
-fn find_by_layout<P>(
+/// The plan that was last found under `key`, whatever its layouts.
+#[inline(always)]
+pub(super) fn recent<P>(cache: &'static LocalKey<Cache<P>>, key: Key<'_>) -> Option<Rc<Entry<P>>> {
+    let slot = hash_of(key) as usize % RECENT_SLOTS;
+    cache
+        .try_with(|cache| cache.0.borrow().recent[slot].clone())
+        .ok()?
+        .filter(|entry| entry.has(key))
+}
+
+/// The plan under `key` that `fits`, made by `plan` (with its size in bytes) if there is none.
+/// `fingerprint` is a hash of all that `fits` looks at.
+pub(super) fn find<P>(
     cache: &'static LocalKey<Cache<P>>,
     key: Key<'_>,
-    slot: usize,
-    hash: u64,
-    matches: impl Fn(&&Rc<Entry<P>>) -> bool,
+    fingerprint: u64,
+    fits: impl Fn(&P) -> bool,
     plan: impl FnOnce() -> Result<(P, usize), Error>,
 ) -> Result<Rc<Entry<P>>, Error> {
+    let key_hash = hash_of(key);
+    let (slot, hash) = (
+        key_hash as usize % RECENT_SLOTS,
+        hash(&(key_hash, fingerprint)),
+    );
+    let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
     // A thread that is ending has lost its cache, and plans each call anew.
     let known = cache.try_with(|cache| {
         let shelves = cache.0.borrow();

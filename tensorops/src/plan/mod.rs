@@ -8,13 +8,12 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::cpu::{Call, Element, Footprint, Kernel, Machine, Program};
+use crate::cpu::{Call, Element, Fitted, Footprint, Kernel, Machine, Program};
 pub(crate) use crate::cpu::{Read, Schedule, Source, Step};
 use crate::error::Error;
 use crate::notation::Formula;
 use crate::storage::Layout;
-use cache::Cache;
-pub(crate) use cache::Entry;
+use cache::{Cache, Entry};
 
 thread_local! {
     static PROGRAMS: Cache<Program> = const { Cache::new() };
@@ -43,12 +42,28 @@ fn build(
     Ok(schedule)
 }
 
-/// The compiled CPU steps for a call, from the cache if they are there.
+/// Calls `run` with the compiled CPU steps for a call, from the cache if they are there.
 #[inline(always)]
-pub(crate) fn cached_program(
+pub(crate) fn with_program<R>(
     formula: Formula<'_>,
     call: &Call<'_>,
-) -> Result<Rc<Entry<Program>>, Error> {
+    run: impl FnOnce(Fitted<'_>) -> Result<R, Error>,
+) -> Result<R, Error> {
+    let (recent, found) = (cache::recent(&PROGRAMS, formula.key), &mut None);
+    run(
+        match recent.as_ref().and_then(|entry| entry.plan.fit(call)) {
+            Some(fitted) => fitted,
+            None => found
+                .insert(find_program(formula, call)?)
+                .plan
+                .fit(call)
+                .expect("it was found by its fit"),
+        },
+    )
+}
+
+#[inline(never)]
+fn find_program(formula: Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Program>>, Error> {
     let compile = || {
         let layouts: SmallVec<[Layout; 8]> = call.layouts().collect();
         let machine = Machine::new(call.element, call.kernel)?;
@@ -63,8 +78,8 @@ pub(crate) fn cached_program(
     cache::find(
         &PROGRAMS,
         formula.key,
-        |program| program.fits(call),
-        || call.fingerprint(),
+        call.fingerprint(),
+        |program| program.fit(call).is_some(),
         compile,
     )
 }
@@ -108,12 +123,9 @@ pub(crate) fn cached_schedule(
         Ok(((words.to_vec(), Rc::new(schedule)), bytes))
     };
     let fits = |known: &(Vec<usize>, _)| known.0 == words[..];
-    let entry = cache::find(
-        &SCHEDULES,
-        formula.key,
-        fits,
-        || cache::hash(&words[..]),
-        plan,
-    )?;
+    let entry = match cache::recent(&SCHEDULES, formula.key).filter(|entry| fits(&entry.plan)) {
+        Some(entry) => entry,
+        None => cache::find(&SCHEDULES, formula.key, cache::hash(&words[..]), fits, plan)?,
+    };
     Ok(Rc::clone(&entry.plan.1))
 }
