@@ -74,7 +74,8 @@ fn panicking(root: &TokenTree, steps: &[(&Statement, TokenStream)]) -> TokenStre
         code.extend(match &statement.left {
             Left::New(Destination::Name(name), _) => {
                 binds = true;
-                quote_spanned!(span=> #[allow(unused_mut, non_snake_case)] let mut #name = #value;)
+                let binding = binding(name);
+                quote!(#binding = #value;)
             }
             Left::New(Destination::Place(place), _) => {
                 let place = parenthesised(place);
@@ -102,7 +103,8 @@ fn returning(steps: &[(&Statement, TokenStream)]) -> TokenStream {
     for (statement, result) in steps.iter().rev() {
         let keep = match &statement.left {
             Left::New(Destination::Name(name), _) => {
-                quote!(#[allow(unused_mut, non_snake_case)] let mut #name = #value;)
+                let binding = binding(name);
+                quote!(#binding = #value;)
             }
             Left::New(Destination::Place(place), _) => {
                 let place = parenthesised(place);
@@ -130,6 +132,17 @@ fn generated(user: Span) -> Span {
 /// A local of the generated code. Hygiene does not hide the user's constants, hence the prefix.
 fn local(name: impl std::fmt::Display, at: Span) -> Ident {
     Ident::new(&format!("__tensor_{name}"), generated(at))
+}
+
+/// A statement's name for `tensorops::statement`. Paths from `$crate` would widen errors to the whole macro.
+fn glue(at: Span) -> Ident {
+    local("glue", at)
+}
+
+/// The start of the `let` for a name that `:=` binds. With the user's span on `mut`, an unused one warns.
+fn binding(name: &Ident) -> TokenStream {
+    let pattern = quote_spanned!(name.span()=> mut #name);
+    quote!(#[allow(unused_mut, non_snake_case)] let #pattern)
 }
 
 /// The user's expression in parentheses of ours. Its own are dropped, since they would raise a lint,

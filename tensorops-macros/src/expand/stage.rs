@@ -3,13 +3,11 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
-use super::local;
+use super::{glue, local};
 use crate::lower::{Number, Operand, Source, Stage, Weight};
 use crate::syntax::{Label, Literal, Value};
 
-pub struct Writer<'a> {
-    /// The path of the module that generated code calls.
-    pub glue: &'a TokenStream,
+pub struct Writer {
     /// All tokens share it, so that the compiler reports an unfit target once.
     pub span: Span,
 }
@@ -37,7 +35,7 @@ impl<'a> Numbering<'a> {
     }
 }
 
-impl Writer<'_> {
+impl Writer {
     fn local(&self, name: impl std::fmt::Display) -> Ident {
         local(name, self.span)
     }
@@ -61,7 +59,7 @@ impl Writer<'_> {
     }
 
     fn description(&self, stage: &Stage) -> TokenStream {
-        let (glue, span) = (self.glue, self.span);
+        let (glue, span) = (glue(self.span), self.span);
         let tensor = |name: &str, labels: Vec<usize>, conj: bool| quote_spanned!(span=> #glue::Tensor(#name, &[#(#labels),*], #conj));
         let mut numbering = Numbering::default();
         let output = tensor(&stage.name, numbering.numbers(&stage.output), false);
@@ -101,7 +99,7 @@ impl Writer<'_> {
     }
 
     fn operand(&self, operand: &Operand) -> TokenStream {
-        let (glue, span, types) = (self.glue, self.span, self.local("types"));
+        let (glue, span, types) = (glue(self.span), self.span, self.local("types"));
         match &operand.source {
             Source::Input(position) => {
                 let input = self.local(position);

@@ -1,10 +1,10 @@
 //! Writes one statement: its Rust expressions in order, the checks on their types, and its stages.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned};
 
 use super::stage::Writer;
-use super::{generated, local, parenthesised};
+use super::{generated, glue, local, parenthesised};
 use crate::lower::Lowered;
 use crate::syntax::{Input, Left, Statement, Update};
 
@@ -14,15 +14,15 @@ use crate::syntax::{Input, Left, Statement, Update};
 /// leaves their `?` and `return` alone. The work stands in a closure, for a `?` of its own.
 pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> TokenStream {
     let span = generated(statement.span);
-    let glue = glue(root, span);
-    let writer = Writer { glue: &glue, span };
+    let glue = glue(span);
+    let writer = Writer { span };
     let [context, types, joined, target, right, result] =
         ["context", "types", "joined", "target", "right", "result"].map(|name| local(name, span));
 
     let inputs = &statement.inputs;
-    let values = inputs.iter().map(|input| evaluated(input, root));
+    let values = inputs.iter().map(evaluated);
     let names = (0..inputs.len()).map(|position| local(position, span));
-    let join = join(inputs, root);
+    let join = join(inputs);
     let with_inputs = |body: TokenStream| quote_spanned!(span=> match (#(#values,)*) { (#(#names,)*) => { #join #body } });
     let (sum, fused) = (writer.arguments(&lowered.right), &lowered.fused);
 
@@ -73,27 +73,19 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
         None => quote_spanned!(span=> &mut #root::Context::pooled()),
     };
     quote_spanned!(span=> {
-        #[allow(unused_imports)]
-        use #glue::{Readable as _, Writable as _};
+        use #root::statement::{self as #glue, Readable as _, Writable as _};
         let #context: &mut #root::Context = #chosen;
         let #result = #work;
         #result
     })
 }
 
-/// The path of the module that generated code calls, which errors report at `span`.
-fn glue(root: &TokenTree, span: Span) -> TokenStream {
-    let mut root = root.clone();
-    root.set_span(root.span().located_at(span));
-    quote_spanned!(span=> #root::statement)
-}
-
-fn evaluated(input: &Input, root: &TokenTree) -> TokenStream {
+fn evaluated(input: &Input) -> TokenStream {
     let (span, value) = (
         generated(input.tokens[0].span()),
         parenthesised(&input.tokens),
     );
-    let glue = glue(root, span);
+    let glue = glue(span);
     match input.labels {
         Some(_) => quote_spanned!(span=> #value.as_tensor_operand()),
         None => quote_spanned!(span=> #glue::scale(&#value)),
@@ -102,15 +94,11 @@ fn evaluated(input: &Input, root: &TokenTree) -> TokenStream {
 
 /// Checks each tensor's rank, and joins the types of all inputs. Tensors come first, so that they
 /// decide the type of an untyped `0.5`.
-fn join(inputs: &[Input], root: &TokenTree) -> TokenStream {
+fn join(inputs: &[Input]) -> TokenStream {
     let (mut tensors, mut scalars) = (TokenStream::new(), TokenStream::new());
     for (position, input) in inputs.iter().enumerate() {
         let span = generated(input.tokens[0].span());
-        let (glue, name, joined) = (
-            glue(root, span),
-            local(position, span),
-            local("joined", span),
-        );
+        let (glue, name, joined) = (glue(span), local(position, span), local("joined", span));
         let Some(labels) = &input.labels else {
             scalars.extend(quote_spanned!(span=> let #joined = #name.types().joining(#joined);));
             continue;
