@@ -51,7 +51,7 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
                 quote_spanned!(span=> match #place.as_tensor_target() { #target => {
                     #glue::rank_of(&*#target).has_labels::<#rank>();
                     #types.of_target(&*#target, #joined).holds_result();
-                    (|| { #first #types.assign(&mut #types.target(#target), #beta, #sum) })()
+                    (|| { #first #types.assign(#target, #beta, #sum) })()
                 } })
             };
             let work = match &lowered.transfer {

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::notation::{Equation, Formula, Indexed, Key, Name, Term};
 use crate::order::Constraints;
+use crate::scalar::Scalar;
+use crate::storage::{Storage, Sum, Weight};
 
 /// An [`Equation`] that can be a constant. Its address identifies the call site's plans.
 pub struct Description {
@@ -35,13 +37,23 @@ impl Tensor {
 
 impl Description {
     #[inline]
-    pub(super) fn with_formula<R>(&'static self, then: impl FnOnce(Formula<'_>) -> R) -> R {
-        then(Formula {
+    pub(super) fn with_sum<K: Storage, T: Scalar, R>(
+        &'static self,
+        operands: &[K::Ref<'_, T>],
+        weights: &[Weight<K::Coefficient<T>>],
+        then: impl FnOnce(&Sum<'_, '_, K, T>) -> R,
+    ) -> R {
+        let formula = Formula {
             key: Key {
                 source: std::ptr::from_ref(self).addr(),
                 text: &[],
             },
             build: &|_| Ok(self.equation()),
+        };
+        then(&Sum {
+            formula,
+            operands,
+            weights,
         })
     }
 

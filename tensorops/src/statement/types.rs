@@ -71,14 +71,6 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         Fit::NEW
     }
 
-    #[inline]
-    pub fn target<O: Target<Storage = K, Elem = T> + ?Sized>(
-        self,
-        target: &mut O,
-    ) -> K::Mut<'_, T> {
-        target.as_target()
-    }
-
     /// The operand of a term that has only scalars.
     pub fn unit(self) -> Unit<K, T> {
         Unit([T::one()], PhantomData)
@@ -86,40 +78,17 @@ impl<K: Storage, T: Scalar> Types<K, T> {
 
     /// Sets `target` to `beta * target + sum`.
     #[inline(never)]
-    pub fn assign(
+    pub fn assign<O: Target<Storage = K, Elem = T> + ?Sized>(
         self,
-        target: &mut K::Mut<'_, T>,
+        target: &mut O,
         beta: K::Coefficient<T>,
         description: &'static Description,
         operands: &[K::Ref<'_, T>],
         weights: &Weights<K, T>,
         context: &mut Context,
     ) -> Result<(), Error> {
-        description.with_formula(|formula| {
-            let sum = Sum {
-                formula,
-                operands,
-                weights,
-            };
-            K::assign(target, beta, &sum, context)
-        })
-    }
-
-    #[inline]
-    fn create(
-        lifetime: Lifetime,
-        description: &'static Description,
-        operands: &[K::Ref<'_, T>],
-        weights: &Weights<K, T>,
-        context: &mut Context,
-    ) -> Result<K::Owned<T>, Error> {
-        description.with_formula(|formula| {
-            let sum = Sum {
-                formula,
-                operands,
-                weights,
-            };
-            K::create(lifetime, &sum, context)
+        description.with_sum(operands, weights, |sum| {
+            K::assign(&mut target.as_target(), beta, sum, context)
         })
     }
 
@@ -133,8 +102,9 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         weights: &Weights<K, T>,
         context: &mut Context,
     ) -> Result<K::Tensor<T, D>, Error> {
-        let tensor = Self::create(Lifetime::Kept, description, operands, weights, context)?;
-        Ok(K::finish(Self::fused(tensor, legs)))
+        description.with_sum(operands, weights, |sum| {
+            create::<K, T>(Lifetime::Kept, legs, sum, context).map(K::finish)
+        })
     }
 
     /// The sum as an operand of a later sum, with `legs` as in [`Self::tensor`].
@@ -147,8 +117,10 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         weights: &Weights<K, T>,
         context: &mut Context,
     ) -> Result<Temporary<K, T>, Error> {
-        let tensor = Self::create(Lifetime::Temporary, description, operands, weights, context)?;
-        Ok(Temporary(Some(Self::fused(tensor, legs))))
+        description.with_sum(operands, weights, |sum| {
+            create::<K, T>(Lifetime::Temporary, legs, sum, context)
+                .map(|tensor| Temporary(Some(tensor)))
+        })
     }
 
     /// The value of a sum with no open label.
@@ -160,25 +132,32 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         weights: &Weights<K, T>,
         context: &mut Context,
     ) -> Result<K::Number<T>, Error> {
-        let tensor = Self::create(Lifetime::Temporary, description, operands, weights, context)?;
-        let number = K::scalar(K::read(&tensor));
-        K::free(tensor);
-        number
+        description.with_sum(operands, weights, |sum| K::number(sum, context))
     }
 
     #[inline]
     pub fn coefficient(self, number: K::Number<T>) -> K::Coefficient<T> {
         number.into()
     }
+}
 
-    #[inline]
-    fn fused(tensor: K::Owned<T>, legs: &[usize]) -> K::Owned<T> {
-        if legs.is_empty() {
-            return tensor;
-        }
-        let shape = fused_shape(K::layout(&K::read(&tensor)).shape, legs);
-        K::reshape(tensor, &shape)
+#[inline]
+fn create<K: Storage, T: Scalar>(
+    lifetime: Lifetime,
+    legs: &[usize],
+    sum: &Sum<'_, '_, K, T>,
+    context: &mut Context,
+) -> Result<K::Owned<T>, Error> {
+    // A tensor is too large to move for nothing on the usual path.
+    if legs.is_empty() {
+        return K::create(lifetime, sum, context);
     }
+    K::create(lifetime, sum, context).map(|tensor| fused::<K, T>(tensor, legs))
+}
+
+fn fused<K: Storage, T: Scalar>(tensor: K::Owned<T>, legs: &[usize]) -> K::Owned<T> {
+    let shape = fused_shape(K::layout(&K::read(&tensor)).shape, legs);
+    K::reshape(tensor, &shape)
 }
 
 fn fused_shape(mut extents: &[usize], legs: &[usize]) -> Axes {

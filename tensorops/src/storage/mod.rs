@@ -178,6 +178,18 @@ pub trait Storage: Sized + 'static {
     ) -> Result<Self::Owned<T>, Error> {
         stepwise::create(lifetime, sum, context)
     }
+
+    /// The value of a `sum` with no open label.
+    #[doc(hidden)]
+    fn number<T: Scalar>(
+        sum: &Sum<'_, '_, Self, T>,
+        context: &mut Context,
+    ) -> Result<Self::Number<T>, Error> {
+        let tensor = Self::create(Lifetime::Temporary, sum, context)?;
+        let number = Self::scalar(Self::read(&tensor));
+        Self::free(tensor);
+        number
+    }
 }
 
 impl<K: Storage, T: Scalar> Sum<'_, '_, K, T> {
