@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 from itertools import product
 
+from cases import Heat
 from contest import race
 from limits import Limits
 from options import parse_options, select_heats
@@ -15,8 +16,6 @@ from plot import plot
 from report import line, on_threads, summary
 from results import Result, read_results, write_results
 from workers import OURS, VALUE, Setting, Worker, able_peers, build_ours, cargo_build
-
-from cases import Heat
 
 
 class Race:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
-from workers import OURS, PEERS, VALUE, Unable, Worker
-
 from cases import Case, Heat
+from workers import OURS, PEERS, VALUE, Unable, Worker
 
 ROUNDS = 3
 BATCH_SECONDS = 0.002

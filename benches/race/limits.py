@@ -5,10 +5,10 @@ import statistics
 from dataclasses import dataclass
 
 import numpy as np
-from contest import best_time, load
-from workers import Unable, Worker
 
 from cases import Case, Heat
+from contest import best_time, load
+from workers import Unable, Worker
 
 PEAK_FLOP_A_THREAD = 500_000_000
 COPY_BYTES = (16 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, 64 << 20, 200 << 20)

@@ -6,10 +6,9 @@ import random
 import re
 from pathlib import Path
 
+from cases import HEADER, MODES, Case, Heat, read_table
 from wide import wide_table
 from workers import HERE, PEERS, TARGET
-
-from cases import HEADER, MODES, Case, Heat, read_table
 
 CASES = HERE.parent / "cases"
 TABLES = ("tiny", "networks", "tccg", "batched", "unary", "hptt", "planning")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from inputs import TARGET, parent_shape, sample, values
 
 from cases import Case
+from inputs import TARGET, parent_shape, sample, values
 
 # An array of the peer's own library.
 Tensor = Any
