@@ -40,7 +40,7 @@ fn binds_a_new_mutable_array() {
 #[test]
 fn assigns_a_new_array_to_any_other_place() {
     let (a, n) = (real((2, 3, 4), 1), 0);
-    let mut env = vec![real((2, 2), 2), Array2::zeros((0, 0))];
+    let mut env = Vec::from([real((2, 2), 2), Array2::zeros((0, 0))]);
     tensor!(env[n + 1][c,d] := env[n][a,b] * a[a,s,c] * a[b,s,d]);
     let expected = table((4, 4), |(c, d)| {
         sum(2, |i| {

@@ -16,9 +16,11 @@ pub fn length(tokens: &[TokenTree]) -> Result<usize> {
         end += 1;
     }
     let rest = &tokens[end..];
-    if ["if", "match", "unsafe", "loop", "for", "while", "|"]
-        .iter()
-        .any(|word| starts_with(rest, word))
+    if [
+        "if", "match", "unsafe", "async", "const", "loop", "for", "while", "|",
+    ]
+    .iter()
+    .any(|word| starts_with(rest, word))
     {
         refuse!(
             &rest[..1],
