@@ -170,7 +170,7 @@ impl Storage for Host {
             Some((target, &beta)),
             context.kernel(),
         );
-        run(sum.formula, &call, context)
+        run(&sum.formula, &call, context)
     }
 
     fn create<T: Scalar>(
@@ -182,7 +182,7 @@ impl Storage for Host {
             return stepwise::create(lifetime, sum, context);
         }
         let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
-        plan::with_program(sum.formula, &call, |program| {
+        plan::with_program(&sum.formula, &call, |program| {
             let elements = program.create(lifetime, &mut context.workspace)?;
             Ok(Dense {
                 elements,
@@ -190,11 +190,22 @@ impl Storage for Host {
             })
         })
     }
+
+    fn number<T: Scalar>(sum: &Sum<'_, '_, Self, T>, context: &mut Context) -> Result<T, Error> {
+        let mut number = [T::zero()];
+        Self::assign(
+            &mut ViewMut::row_major(&mut number, &[]),
+            T::zero(),
+            sum,
+            context,
+        )?;
+        Ok(number[0])
+    }
 }
 
 /// Not generic, so that users' crates do not compile it again.
 #[inline(never)]
-fn run(formula: Formula<'_>, call: &Call<'_>, context: &mut Context) -> Result<(), Error> {
+fn run(formula: &Formula<'_>, call: &Call<'_>, context: &mut Context) -> Result<(), Error> {
     plan::with_program(formula, call, |program| {
         program.assign(&mut context.workspace)
     })

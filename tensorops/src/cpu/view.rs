@@ -67,6 +67,22 @@ fn check_bounds(len: usize, offset: usize, layout: Layout<'_>) {
     );
 }
 
+/// The row-major layout of `shape`. Panics unless that has `len` elements.
+#[inline]
+fn row_major(len: usize, shape: &[usize]) -> Layout<'_> {
+    let count = shape
+        .iter()
+        .fold(1_usize, |count, &extent| count.saturating_mul(extent));
+    assert!(
+        count == len && len <= isize::MAX as usize,
+        "a shape does not fit its elements"
+    );
+    Layout {
+        shape,
+        strides: &[],
+    }
+}
+
 impl<'a, T: Scalar> View<'a, T> {
     #[inline]
     fn new<A: Scalar>(start: *const A, layout: Layout<'a>) -> Self {
@@ -108,15 +124,9 @@ impl<'a, T: Scalar> View<'a, T> {
         Self::new(elements.as_ptr().wrapping_add(offset), layout)
     }
 
+    #[inline]
     pub(crate) fn row_major(elements: &'a [T], shape: &'a [usize]) -> Self {
-        Self::strided(
-            elements,
-            0,
-            Layout {
-                shape,
-                strides: &[],
-            },
-        )
+        Self::new(elements.as_ptr(), row_major(elements.len(), shape))
     }
 
     /// The extents and strides.
@@ -245,14 +255,17 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         )
     }
 
+    #[inline]
     pub(crate) fn row_major(elements: &'a mut [T], shape: &'a [usize]) -> Self {
-        Self::strided(
-            elements,
-            0,
-            Layout {
-                shape,
-                strides: &[],
+        let layout = row_major(elements.len(), shape);
+        let start = elements.as_mut_ptr().cast_const().cast();
+        Self(
+            RawView {
+                start,
+                layout,
+                real: false,
             },
+            PhantomData,
         )
     }
 

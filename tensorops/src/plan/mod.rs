@@ -45,7 +45,7 @@ fn build(
 /// Calls `run` with the compiled CPU steps for a call, from the cache if they are there.
 #[inline(always)]
 pub(crate) fn with_program<R>(
-    formula: Formula<'_>,
+    formula: &Formula<'_>,
     call: &Call<'_>,
     run: impl FnOnce(Fitted<'_>) -> Result<R, Error>,
 ) -> Result<R, Error> {
@@ -63,12 +63,12 @@ pub(crate) fn with_program<R>(
 }
 
 #[inline(never)]
-fn find_program(formula: Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Program>>, Error> {
+fn find_program(formula: &Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Program>>, Error> {
     let compile = || {
         let layouts: SmallVec<[Layout; 8]> = call.layouts().collect();
         let machine = Machine::new(call.element, call.kernel)?;
         let program = Program::new(
-            &build(formula, &layouts, call.target(), &machine)?,
+            &build(*formula, &layouts, call.target(), &machine)?,
             call,
             &machine,
         );
