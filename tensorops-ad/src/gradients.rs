@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use ndarray::{ArrayRef, ArrayView, Dimension, ShapeBuilder};
+use ndarray::{ArrayBase, ArrayRef, ArrayView, Data, Dimension, ShapeBuilder};
 use num_complex::Complex64;
 use rustc_hash::FxHashMap;
 use tensorops::storage::Element;
@@ -192,28 +192,61 @@ fn grad(loss: &Node, targets: &[Node]) -> Result<Vec<Node>, Error> {
     ))
 }
 
+/// What [`Var::pullback`] takes: an array or a `Var` with elements `T`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an array or a `Var` of `{T}`")]
+pub trait Cotangent<T> {
+    #[doc(hidden)]
+    fn to_node(&self) -> Result<Node, Error>;
+}
+
+impl<T: Element, D: Dimension> Cotangent<T> for ArrayRef<T, D> {
+    fn to_node(&self) -> Result<Node, Error> {
+        Value::copy_of(self).map(Node::from)
+    }
+}
+
+impl<T: Element, S: Data<Elem = T>, D: Dimension> Cotangent<T> for ArrayBase<S, D, T> {
+    fn to_node(&self) -> Result<Node, Error> {
+        ArrayRef::to_node(self)
+    }
+}
+
+impl<T, D> Cotangent<T> for Var<T, D> {
+    fn to_node(&self) -> Result<Node, Error> {
+        Ok(self.node().detached())
+    }
+}
+
+impl<T, C: Cotangent<T> + ?Sized> Cotangent<T> for &C {
+    fn to_node(&self) -> Result<Node, Error> {
+        C::to_node(self)
+    }
+}
+
 impl<T: Element, D: Dimension> Var<T, D> {
-    /// The gradients of a loss whose gradient by this `Var` is `cotangent`.
+    /// The gradients of a loss whose gradient by this `Var` is `cotangent`: an array, which is copied,
+    /// or a `Var`, which is not.
     ///
     /// # Panics
     /// If the shapes differ, or if a rule fails.
     #[track_caller]
-    pub fn pullback(&self, cotangent: &ArrayRef<T, impl Dimension>) -> Gradients {
+    pub fn pullback(&self, cotangent: &(impl Cotangent<T> + ?Sized)) -> Gradients {
         self.try_pullback(cotangent).or_panic()
     }
 
     /// [`Self::pullback`], with an error in place of the panic.
     pub fn try_pullback(
         &self,
-        cotangent: &ArrayRef<T, impl Dimension>,
+        cotangent: &(impl Cotangent<T> + ?Sized),
     ) -> Result<Gradients, Error> {
-        let (own, given) = (self.shape(), cotangent.shape());
+        let cotangent = cotangent.to_node()?.value;
+        let (own, given) = (self.shape(), cotangent.shape_in::<T>());
         if own != given {
             refuse!(
                 Shape,
                 "a cotangent of shape {given:?} does not fit a `Var` of shape {own:?}"
             );
         }
-        Gradients::new(self.node(), Value::from_array(cotangent.to_owned()))
+        Gradients::new(self.node(), cotangent)
     }
 }

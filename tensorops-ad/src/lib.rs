@@ -34,7 +34,7 @@ pub use control::{GradCheck, Objective, Outcome, Until};
 pub use control::{
     checkpoint, custom, fixed_point, gradcheck, hvp, jvp, pushforward, value_and_grad,
 };
-pub use gradients::Gradients;
+pub use gradients::{Cotangent, Gradients};
 pub use tree::Tree;
 pub use var::{Graph, IntoAxis, IntoVar, Var};
 

@@ -122,6 +122,10 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
                 ::tensorops_ad::bytemuck::cast_slice(numbers)
             }
 
+            fn as_numbers(elements: &[Self]) -> &[Self::Number] {
+                ::tensorops_ad::bytemuck::cast_slice(elements)
+            }
+
             fn into_numbers(elements: ::std::vec::Vec<Self>) -> ::std::vec::Vec<Self::Number> {
                 const {
                     ::core::assert!(

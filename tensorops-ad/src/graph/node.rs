@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tensorops::Error;
 
 use super::{Pull, Push, Rule};
@@ -44,20 +44,34 @@ pub(super) struct Vertex<R: ?Sized = dyn Rule> {
 impl<R: ?Sized> Drop for Vertex<R> {
     /// Unlinks in a loop: recursion would overflow the stack on a long chain.
     fn drop(&mut self) {
-        let mut orphans: SmallVec<[Edge; 4]> =
-            self.inputs.iter_mut().filter_map(Option::take).collect();
-        while let Some(mut edge) = orphans.pop() {
+        let mut orphans = Vec::new();
+        let mut next = release(&mut self.inputs, &mut orphans);
+        while let Some(mut edge) = next.take().or_else(|| orphans.pop()) {
             if let Some(vertex) = Arc::get_mut(&mut edge.vertex) {
-                orphans.extend(vertex.inputs.iter_mut().filter_map(Option::take));
+                next = release(&mut vertex.inputs, &mut orphans);
             }
         }
     }
+}
+
+/// Lets go of the inputs that something else holds, and hands over the others: the first as the
+/// result, so that a plain chain needs no list.
+#[inline]
+fn release(inputs: &mut [Option<Edge>], orphans: &mut Vec<Edge>) -> Option<Edge> {
+    let mut first = None;
+    for edge in inputs.iter_mut().filter_map(Option::take) {
+        if Arc::strong_count(&edge.vertex) == 1 {
+            orphans.extend(first.replace(edge));
+        }
+    }
+    first
 }
 
 fn depth_above<'a>(edges: impl Iterator<Item = &'a Edge>) -> usize {
     edges.map(|edge| edge.vertex.depth + 1).max().unwrap_or(0)
 }
 
+#[inline]
 fn cotangent_form(value: &Value) -> Arc<Form> {
     value.form().packed(value.kind())
 }
@@ -78,18 +92,21 @@ impl Rule for Identity {
 }
 
 impl Edge {
-    /// The edge of an operation's result, if an input is tracked.
+    /// The edge of an operation's result, if one of its inputs, three at most, is tracked.
     #[inline]
     pub fn record<R: Rule, const N: usize>(
         result: &Value,
-        inputs: [Option<Self>; N],
+        mut inputs: [Option<Self>; N],
         rule: impl FnOnce() -> R,
     ) -> Option<Self> {
         inputs.iter().any(Option::is_some).then(|| {
             let vertex = Arc::new(Vertex {
                 depth: depth_above(inputs.iter().flatten()),
-                inputs: inputs.into_iter().collect(),
-                outputs: smallvec![cotangent_form(result)],
+                inputs: Inputs::from_buf_and_len(
+                    std::array::from_fn(|n| inputs.get_mut(n)?.take()),
+                    N,
+                ),
+                outputs: SmallVec::from_buf([cotangent_form(result)]),
                 rule: rule(),
             });
             Self { vertex, output: 0 }
@@ -130,7 +147,7 @@ impl Node {
     fn renewed(self, depth: usize) -> Self {
         let vertex = Arc::new(Vertex {
             inputs: self.edge.into_iter().map(Some).collect(),
-            outputs: smallvec![cotangent_form(&self.value)],
+            outputs: SmallVec::from_buf([cotangent_form(&self.value)]),
             depth,
             rule: Identity,
         });

@@ -1,13 +1,15 @@
 //! `+`, `-`, `*` and `/`, with broadcasting and real-complex promotion.
 
+use std::borrow::Cow;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use num_complex::{Complex, Complex32, Complex64};
-use tensorops::num_traits::{Float as Real, Zero};
+use num_complex::{Complex32, Complex64};
+use tensorops::Scalar;
+use tensorops::num_traits::Zero;
 
 use super::Function;
 use super::pointwise::{Partials, Point, Pointwise};
-use crate::graph::Node;
+use crate::graph::{Edge, Node};
 use crate::value::{Float, Kind, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,65 +22,68 @@ pub(crate) enum Operator {
     DivOrZero,
 }
 
-/// The usual formula squares the divisor, so one that is very large or small is scaled first.
-fn complex_quotient<R: Real>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
-    let size = b.re.abs().max(b.im.abs());
-    if (size * size * size * size).is_normal() || size.is_zero() || size.is_infinite() {
-        a / b
-    } else {
-        a.unscale(size) / b.unscale(size)
-    }
-}
-
-fn apply<A, B, O>(operator: Operator, a: Value, b: &Value, divide: impl Fn(A, B) -> O) -> Value
+fn apply<A, B, O>(
+    operator: Operator,
+    a: Cow<'_, Value>,
+    b: &Value,
+    divide: impl Fn(A, B) -> O,
+) -> Value
 where
     A: Float + Add<B, Output = O> + Sub<B, Output = O> + Mul<B, Output = O>,
     B: Float,
     O: Float,
 {
     match operator {
-        Operator::Add => a.zip(b, <A as Add<B>>::add),
-        Operator::Sub => a.zip(b, <A as Sub<B>>::sub),
-        Operator::Mul => a.zip(b, <A as Mul<B>>::mul),
-        Operator::Div => a.zip(b, divide),
-        Operator::DivOrZero => a.zip(
+        Operator::Add => Value::zip(a, b, <A as Add<B>>::add),
+        Operator::Sub => Value::zip(a, b, <A as Sub<B>>::sub),
+        Operator::Mul => Value::zip(a, b, <A as Mul<B>>::mul),
+        Operator::Div => Value::zip(a, b, divide),
+        Operator::DivOrZero => Value::zip(
+            a,
             b,
             |x, y: B| if y.is_zero() { O::zero() } else { divide(x, y) },
         ),
     }
 }
 
-fn compute(operator: Operator, a: Value, b: &Value) -> Value {
+fn compute(operator: Operator, a: Cow<'_, Value>, b: &Value) -> Value {
     use Kind::{C32, C64, F32, F64};
     match (a.kind(), b.kind()) {
         (F64, F64) => apply(operator, a, b, |x: f64, y: f64| x / y),
         (C64, F64) => apply(operator, a, b, |x: Complex64, y: f64| x / y),
-        (F64, C64) => apply(operator, a, b, |x: f64, y| complex_quotient(x.into(), y)),
-        (C64, C64) => apply(operator, a, b, complex_quotient::<f64>),
+        (F64, C64) => apply(operator, a, b, |x: f64, y| Complex64::from(x).quotient(y)),
+        (C64, C64) => apply(operator, a, b, Complex64::quotient),
         (F32, F32) => apply(operator, a, b, |x: f32, y: f32| x / y),
         (C32, F32) => apply(operator, a, b, |x: Complex32, y: f32| x / y),
-        (F32, C32) => apply(operator, a, b, |x: f32, y| complex_quotient(x.into(), y)),
-        (C32, C32) => apply(operator, a, b, complex_quotient::<f32>),
+        (F32, C32) => apply(operator, a, b, |x: f32, y| Complex32::from(x).quotient(y)),
+        (C32, C32) => apply(operator, a, b, Complex32::quotient),
         _ => unreachable!("the types of `Var`s keep precisions apart"),
     }
+}
+
+fn combine(a: Cow<'_, Value>, edge: Option<Edge>, operator: Operator, b: &Node) -> Node {
+    let tracked = [edge.is_some(), b.is_tracked()];
+    let divides = matches!(operator, Operator::Div | Operator::DivOrZero);
+    let factor = (operator == Operator::Mul && tracked[1]).then(|| Value::clone(&a));
+    Node::record(compute(operator, a, &b.value), [edge, b.edge()], |result| {
+        let first = factor.or_else(|| (divides && tracked[1]).then(|| result.clone()));
+        let second = (divides || operator == Operator::Mul && tracked[0]).then(|| b.value.clone());
+        Pointwise(Arithmetic {
+            operator,
+            kept: [first, second],
+        })
+    })
 }
 
 impl Node {
     /// The shapes must broadcast together. This node's memory is reused if nothing else needs it.
     pub(crate) fn combine(self, operator: Operator, other: &Self) -> Self {
-        let tracked = [self.is_tracked(), other.is_tracked()];
-        let divides = matches!(operator, Operator::Div | Operator::DivOrZero);
-        let a = (operator == Operator::Mul && tracked[1]).then(|| self.value.clone());
-        let b = (operator == Operator::Mul && tracked[0] || divides && tracked != [false; 2])
-            .then(|| other.value.clone());
-        let value = compute(operator, self.value, &other.value);
-        Self::record(value, [self.edge, other.edge()], |result| {
-            let first = a.or_else(|| (divides && tracked[1]).then(|| result.clone()));
-            Pointwise(Arithmetic {
-                operator,
-                kept: [first, b],
-            })
-        })
+        combine(Cow::Owned(self.value), self.edge, operator, other)
+    }
+
+    /// [`Self::combine`] on a node that stays.
+    pub(crate) fn combined(&self, operator: Operator, other: &Self) -> Self {
+        combine(Cow::Borrowed(&self.value), self.edge(), operator, other)
     }
 
     /// A constant of rank 0 in this node's precision, which is real if `number` is.

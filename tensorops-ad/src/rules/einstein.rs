@@ -99,10 +99,14 @@ impl Node {
             self.edge.take().filter(|_| beta != ZERO),
         ];
         self.edge = Edge::record(&self.value, inputs, || {
-            let mut all = SmallVec::from_slice(labels);
-            operands
-                .iter()
-                .for_each(|operand| all.extend_from_slice(operand.labels));
+            let mut all = SmallVec::new();
+            for labels in [
+                labels,
+                operands[0].labels,
+                operands.get(1).map_or(&[], |b| b.labels),
+            ] {
+                labels.iter().for_each(|&label| all.push(label));
+            }
             Einstein {
                 labels: all,
                 ranks: [labels.len(), operands[0].labels.len()],

@@ -19,6 +19,7 @@ pub(super) trait Partials: Send + Sync + 'static {
 pub(super) struct Point<'a>(Option<&'a Pull<'a>>);
 
 impl Point<'_> {
+    #[inline]
     pub fn input(self, input: usize, value: &Value) -> Node {
         self.0.map_or_else(
             || value.clone().into(),
@@ -26,6 +27,7 @@ impl Point<'_> {
         )
     }
 
+    #[inline]
     pub fn output(self, value: &Value) -> Node {
         self.0
             .map_or_else(|| value.clone().into(), |pull| pull.output(0, value).conj())

@@ -3,12 +3,12 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use ndarray::{Array, ArrayView, Dimension, ShapeBuilder};
-use tensorops::Scalar;
+use ndarray::{Array, ArrayRef, ArrayView, Dimension, ShapeBuilder};
 use tensorops::storage::Element;
+use tensorops::{Error, Scalar};
 
 use super::kind::renamed;
-use super::{Elements, Form, Kind, Value, Window};
+use super::{Axes, Elements, Form, Kind, Shared, Value, Window};
 
 fn dimension<D: Dimension>(numbers: impl ExactSizeIterator<Item = usize>) -> D {
     let mut dim = D::zeros(numbers.len());
@@ -44,6 +44,19 @@ impl Value {
             conj: false,
         };
         Self::new(Elements::of(T::into_numbers(elements).into()), window)
+    }
+
+    /// A copy of an array. A row-major one goes to pooled memory, which saves the page faults.
+    pub fn copy_of<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Self, Error> {
+        let Some(elements) = array.as_slice() else {
+            return Ok(Self::from_array(array.to_owned()));
+        };
+        let shape: Axes = array.shape().iter().copied().chain(T::WIDTH).collect();
+        let mut copy = Self::try_unwritten(Form::row_major(Kind::of::<T::Number>(), &shape))?;
+        let numbers = T::as_numbers(elements);
+        let own = Shared::get_mut(&mut copy.elements).expect("it is new");
+        own.numbers_mut()[..numbers.len()].copy_from_slice(numbers);
+        Ok(copy)
     }
 
     /// The shape without a group's axis.
@@ -94,7 +107,7 @@ impl Value {
         let whole = |elements: &&mut Elements| {
             form.len > 0 && elements.numbers::<T::Number>().len() == form.len
         };
-        if let Some(numbers) = Arc::get_mut(&mut value.elements)
+        if let Some(numbers) = Shared::get_mut(&mut value.elements)
             .filter(whole)
             .and_then(Elements::take_vec::<T::Number>)
         {

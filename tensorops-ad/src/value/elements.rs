@@ -11,6 +11,9 @@ use tensorops::{Error, Scalar};
 
 use super::kind::{Float, Kind, dispatch, renamed};
 
+/// Without weak counts, it takes no atomic write to see whether the numbers may be changed.
+pub type Shared = triomphe::Arc<Elements>;
+
 const INLINE_WORDS: usize = 16;
 
 /// Numbers of one precision, which a value may read as real or as complex.
@@ -39,11 +42,15 @@ impl Elements {
     /// Room for `len` numbers of arbitrary value. The pool gets it back only when no value is left
     /// on it, so nothing that a backward pass reads is ever recycled.
     #[inline]
-    pub fn new(kind: Kind, len: usize) -> Result<Self, Error> {
+    pub fn new(kind: Kind, len: usize) -> Result<Shared, Error> {
         if len.saturating_mul(kind.size()) <= size_of::<[f64; INLINE_WORDS]>() {
-            return Ok(Self::Inline([0.0; INLINE_WORDS]));
+            return Ok(Shared::new(Self::Inline([0.0; INLINE_WORDS])));
         }
-        dispatch!(kind, F => Buffer::for_shape(&[len], Lifetime::Temporary).map(F::hold_all))
+        Self::pooled(kind, len)
+    }
+
+    fn pooled(kind: Kind, len: usize) -> Result<Shared, Error> {
+        dispatch!(kind, F => Ok(Shared::new(F::hold_all(Buffer::for_shape(&[len], Lifetime::Temporary)?))))
     }
 
     pub fn of<T: Scalar>(buffer: Buffer<T>) -> Self {

@@ -26,6 +26,7 @@ pub struct Form {
 }
 
 /// The number of elements of a shape.
+#[inline]
 pub fn count(shape: &[usize]) -> Result<usize, Error> {
     // As in ndarray, the product must be in range even when another extent is 0.
     let times = |n: isize, &extent: &usize| n.checked_mul(extent.max(1).try_into().ok()?);
@@ -56,6 +57,9 @@ pub fn joint_shape(a: &[usize], b: &[usize]) -> Result<Axes, Error> {
 
 impl Form {
     pub fn new(kind: Kind, shape: Axes, mut strides: Strides) -> Arc<Self> {
+        if shape.is_empty() {
+            return Self::scalar(kind);
+        }
         let len = count(&shape).or_panic();
         let axes = strides.iter_mut().zip(&shape);
         axes.filter(|axis| *axis.1 == 1 || len == 0)
@@ -83,8 +87,21 @@ impl Form {
         })
     }
 
+    /// The form of rank 0. Each thread has its own, so that threads do not contend for its count.
+    #[inline]
+    pub fn scalar(kind: Kind) -> Arc<Self> {
+        thread_local! {
+            static SCALARS: [Arc<Form>; 4] = Kind::ALL.map(|kind| Form::ordered(kind, &[], 0..0));
+        }
+        let known = SCALARS.try_with(|forms| Arc::clone(&forms[kind as usize]));
+        known.unwrap_or_else(|_| Self::ordered(kind, &[], 0..0))
+    }
+
     pub fn row_major(kind: Kind, shape: &[usize]) -> Arc<Self> {
-        Self::ordered(kind, shape, 0..shape.len())
+        match shape {
+            [] => Self::scalar(kind),
+            _ => Self::ordered(kind, shape, 0..shape.len()),
+        }
     }
 
     /// A dense form with its axes in `order`, slowest first.
@@ -114,7 +131,13 @@ impl Form {
     pub fn packed(self: &Arc<Self>, kind: Kind) -> Arc<Self> {
         if self.dense && self.kind == kind {
             Arc::clone(self)
-        } else if self.repeats() {
+        } else {
+            self.repacked(kind)
+        }
+    }
+
+    fn repacked(&self, kind: Kind) -> Arc<Self> {
+        if self.rank() < 2 || self.repeats() {
             Self::row_major(kind, &self.shape)
         } else {
             Self::ordered(kind, &self.shape, self.order().into_iter())
@@ -135,6 +158,12 @@ impl Form {
     /// Whether `axis` shows one element many times.
     pub fn repeats_along(&self, axis: usize) -> bool {
         self.strides[axis] == 0 && self.shape[axis] > 1 && self.len > 0
+    }
+
+    /// Whether every index shows the same element.
+    #[inline]
+    pub fn is_uniform(&self) -> bool {
+        self.strides.iter().all(|&stride| stride == 0)
     }
 
     pub fn repeats(&self) -> bool {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use num_complex::{Complex32, Complex64};
-use tensorops::storage::{Host, Input, Layout, Output, Storage, View, ViewMut};
+use tensorops::internal::{Formula, Key, labelled_formula};
+use tensorops::storage::{Host, Input, Layout, Storage, Sum, View, ViewMut, Weight};
 use tensorops::{Context, Error, Scalar};
 
-use super::{Axes, Float, Form, Kind, Value, Window, dispatch};
+use super::{Axes, Float, Form, Kind, Shared, Value, Window, dispatch};
 use crate::failure::OrPanic;
 
 /// What a kernel reads: a value, or a user's array in either precision.
@@ -90,42 +91,77 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The labels and flags of a call as a cache key of one byte each, which is quick to hash.
+#[inline]
+fn short_key<'a>(
+    bytes: &'a mut [u8],
+    output: &[usize],
+    inputs: &[(&[usize], bool)],
+) -> Option<Key<'a>> {
+    static SOURCE: u8 = 0;
+    let mut len = 0;
+    for &(labels, conj) in inputs.iter().chain([&(output, false)]) {
+        let (end, own) = bytes.get_mut(len..=len + labels.len())?.split_last_mut()?;
+        for (byte, &label) in own.iter_mut().zip(labels) {
+            *byte = u8::try_from(label)
+                .ok()
+                .filter(|&label| label < u8::MAX - 1)?;
+        }
+        *end = u8::MAX - u8::from(conj);
+        len += labels.len() + 1;
+    }
+    Some(Key {
+        source: (&raw const SOURCE).addr(),
+        text: &bytes[..len],
+    })
+}
+
 fn run<F: Float>(
-    tensor: &mut ViewMut<'_, F>,
-    labels: &[usize],
-    factors: [Complex64; 2],
+    target: &mut ViewMut<'_, F>,
+    output: &[usize],
+    [alpha, beta]: [Complex64; 2],
     inputs: &[Input<'_, Source<'_>>],
     context: &mut Context,
 ) -> Result<(), Error> {
-    let [alpha, beta] = factors.map(F::narrow);
-    let output = Output {
-        tensor,
-        labels,
-        alpha,
-        beta,
+    let part = |input: &Input<'_, Source<'_>>| input.conj != input.tensor.conj();
+    let (first, last) = (&inputs[0], &inputs[inputs.len() - 1]);
+    let parts = &[(first.labels, part(first)), (last.labels, part(last))][..inputs.len()];
+    let view = first.tensor.view::<F>();
+    let operands = &[
+        view,
+        inputs.get(1).map_or(view, |second| second.tensor.view()),
+    ][..inputs.len()];
+    let weights = &[Weight::new(F::narrow(alpha))];
+    let mut assign = |formula: Formula<'_>| {
+        Host::assign(
+            target,
+            F::narrow(beta),
+            &Sum {
+                formula,
+                operands,
+                weights,
+            },
+            context,
+        )
     };
-    let input = |side: usize| {
-        let Input {
-            tensor,
-            labels,
-            conj,
-        } = inputs[side];
-        Input {
-            tensor: tensor.view::<F>(),
-            labels,
-            conj: conj != tensor.conj(),
+    match short_key(&mut [0; 64], output, parts) {
+        Some(key) => {
+            let build = &|shapes: &[&[usize]]| {
+                labelled_formula(output, parts, |formula| (formula.build)(shapes))
+            };
+            assign(Formula { key, build })
         }
-    };
-    match inputs.len() {
-        1 => Host::trace(output, input(0), context),
-        _ => Host::contract(output, input(0), input(1), context),
+        None => labelled_formula(output, parts, assign),
     }
 }
+
+/// Up to this many numbers, a plain copy or fill beats finding a kernel.
+const FEW: usize = 4096;
 
 impl Value {
     /// Borrows a writable value as the target of a kernel.
     pub fn as_target<T: Scalar>(&mut self) -> ViewMut<'_, T> {
-        let elements = Arc::get_mut(&mut self.elements).expect("the value is writable");
+        let elements = Shared::get_mut(&mut self.elements).expect("the value is writable");
         ViewMut::strided(
             elements.numbers_mut(),
             self.window.offset,
@@ -160,15 +196,25 @@ impl Value {
     /// the window repeats an element, that element gets the sum.
     pub fn write(&mut self, window: &Window, source: &Self, add: bool) {
         let form = &window.form;
-        if form.len == 1 {
-            let z = if window.conj {
+        let (uniform, conj) = (
+            source.form().is_uniform(),
+            window.conj != source.window.conj,
+        );
+        let alike = !conj && source.kind() == form.kind && source.form().places_like(form);
+        if form.dense && (1..=FEW).contains(&form.len) && (uniform || alike) {
+            let first = if window.conj {
                 source.first().conj()
             } else {
                 source.first()
             };
             return dispatch!(self.kind(), F => {
-                let place = &mut self.dense_mut::<F>()[window.offset];
-                *place = if add { *place + F::narrow(z) } else { F::narrow(z) };
+                let own = &mut self.dense_mut::<F>()[window.offset..][..form.len];
+                match (uniform, add) {
+                    (true, true) => own.iter_mut().for_each(|x| *x += F::narrow(first)),
+                    (true, false) => own.fill(F::narrow(first)),
+                    (false, true) => own.iter_mut().zip(source.dense::<F>()).for_each(|(x, y)| *x += y),
+                    (false, false) => own.copy_from_slice(source.dense()),
+                }
             });
         }
         let labels: &Axes = &(0..form.rank()).collect();
@@ -205,6 +251,9 @@ impl Value {
 
     /// The sum over the axes along which `shape` broadcasts to this value's.
     pub fn summed_to(&self, shape: &[usize]) -> Self {
+        if shape.is_empty() && self.form().dense {
+            return self.total();
+        }
         let form = Form::row_major(self.kind(), shape);
         if self.form().len == 0 {
             return Self::zeroed(form);

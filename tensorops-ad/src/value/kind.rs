@@ -11,10 +11,10 @@ use super::elements::Elements;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    F32,
     F64,
-    C32,
     C64,
+    F32,
+    C32,
 }
 
 /// Evaluates `$body` with `$F` as the type that `$kind` names.
@@ -35,14 +35,14 @@ macro_rules! dispatch {
 pub(crate) use dispatch;
 
 impl Kind {
+    /// In the order of their discriminants.
+    pub const ALL: [Self; 4] = [Self::F64, Self::C64, Self::F32, Self::C32];
+
     #[inline]
     #[track_caller]
     pub fn of<T: Scalar>() -> Self {
         let is = |kind: &Self| dispatch!(kind, F => TypeId::of::<F>() == TypeId::of::<T>());
-        let Some(kind) = [Self::F64, Self::C64, Self::F32, Self::C32]
-            .into_iter()
-            .find(is)
-        else {
+        let Some(kind) = Self::ALL.into_iter().find(is) else {
             panic!(
                 "a `Var` holds real or complex floats, not `{}`",
                 type_name::<T>()

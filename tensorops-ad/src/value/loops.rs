@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::{Axes, Float, Form, Kind, Value, joint_shape};
+use super::{Float, Form, Kind, Value, dispatch, joint_shape};
 use crate::failure::OrPanic;
 
 /// An extent, and the stride of each of two operands.
@@ -14,30 +14,38 @@ type Loop = (usize, [isize; 2]);
 /// Walks a dense result in memory order, in runs along which each operand steps evenly.
 struct Runs {
     inner: Loop,
+    middle: Loop,
     /// Fastest first.
-    outer: SmallVec<[Loop; 3]>,
+    outer: Vec<Loop>,
 }
 
+const ONCE: Loop = (1, [0; 2]);
+
 impl Runs {
+    /// One run, if each operand lies as the result does or is one number.
     #[inline]
-    fn new(result: &Form, operands: [&Form; 2]) -> Self {
-        let whole = operands.map(|form| form.places_like(result));
-        if (whole[0] || operands[0].len == 1) && (whole[1] || operands[1].len == 1) {
-            return Self {
-                inner: (result.len, whole.map(isize::from)),
-                outer: SmallVec::new(),
-            };
-        }
-        Self::merged(result, operands)
+    fn single(result: &Form, operands: [&Form; 2]) -> Option<Self> {
+        let step = |form: &Form| {
+            if form.places_like(result) {
+                Some(1)
+            } else {
+                form.is_uniform().then_some(0)
+            }
+        };
+        Some(Self {
+            inner: (result.len, [step(operands[0])?, step(operands[1])?]),
+            middle: ONCE,
+            outer: Vec::new(),
+        })
     }
 
     fn merged(result: &Form, operands: [&Form; 2]) -> Self {
-        let mut loops = SmallVec::<[Loop; 3]>::new();
-        for axis in result
+        let mut loops = SmallVec::<[Loop; 4]>::new();
+        for &axis in result
             .order()
-            .into_iter()
+            .iter()
             .rev()
-            .filter(|&axis| result.shape[axis] > 1)
+            .filter(|&&axis| result.shape[axis] > 1)
         {
             let strides = operands.map(|form| {
                 let own = (axis + form.rank()).checked_sub(result.rank());
@@ -50,38 +58,46 @@ impl Runs {
                 _ => loops.push((result.shape[axis], strides)),
             }
         }
+        let mut loops = loops.iter().copied();
         Self {
-            inner: loops.remove(0),
-            outer: loops,
+            inner: loops.next().unwrap_or(ONCE),
+            middle: loops.next().unwrap_or(ONCE),
+            outer: loops.collect(),
         }
     }
 
-    /// Calls `run` with the start of each run in the result and in the operands.
-    #[inline]
-    fn for_each(&self, mut starts: [usize; 2], run: &mut dyn FnMut(usize, [usize; 2])) {
-        let (mut index, mut done): (Axes, _) = (smallvec![0; self.outer.len()], 0);
-        'runs: loop {
-            run(done, starts);
-            done += self.inner.0;
-            for (place, &(extent, strides)) in index.iter_mut().zip(&self.outer) {
-                let steps = if *place + 1 < extent {
-                    1
-                } else {
-                    -(*place as isize)
-                };
-                *place = place.wrapping_add_signed(steps);
-                starts = [0, 1].map(|side| starts[side].wrapping_add_signed(steps * strides[side]));
-                if *place > 0 {
-                    continue 'runs;
-                }
+    /// Calls `run` with each run of the result, and with its start in each operand.
+    #[inline(always)]
+    fn for_each<O>(
+        &self,
+        mut result: &mut [O],
+        starts: [usize; 2],
+        mut run: impl FnMut(&mut [O], [usize; 2]),
+    ) {
+        let moved = |[i, j]: [usize; 2], count: usize, [a, b]: [isize; 2]| {
+            [
+                i.wrapping_add_signed(count as isize * a),
+                j.wrapping_add_signed(count as isize * b),
+            ]
+        };
+        let mut block = 0;
+        while !result.is_empty() {
+            let (mut at, mut rest) = (starts, block);
+            for &(extent, strides) in &self.outer {
+                (at, rest) = (moved(at, rest % extent, strides), rest / extent);
             }
-            return;
+            for _ in 0..self.middle.0 {
+                let own;
+                (own, result) = result.split_at_mut(self.inner.0);
+                run(own, at);
+                at = moved(at, 1, self.middle.1);
+            }
+            block += 1;
         }
     }
 }
 
 /// The dense form of an elementwise result, in the memory order of an operand where it can be.
-#[inline]
 fn joint_form(a: &Arc<Form>, b: &Arc<Form>, kind: Kind) -> Arc<Form> {
     if a.dense && (b.rank() == 0 || a.has_shape(&b.shape)) {
         return a.packed(kind);
@@ -96,26 +112,54 @@ fn joint_form(a: &Arc<Form>, b: &Arc<Form>, kind: Kind) -> Arc<Form> {
     }
 }
 
-/// Copies, on the kernels, an operand that is conjugated or has no runs of neighbours.
-#[inline]
-fn line_up(a: &mut Value, b: &mut Cow<'_, Value>, result: &Arc<Form>) -> Runs {
+/// The runs of an elementwise result, and its form. An operand that is conjugated, or has no runs of
+/// neighbours, is first copied on the kernels.
+fn line_up(a: &mut Cow<'_, Value>, b: &mut Cow<'_, Value>, kind: Kind) -> (Runs, Arc<Form>) {
+    let result = joint_form(a.form(), b.form(), kind);
     loop {
-        let runs = Runs::new(result, [a.form(), b.form()]);
+        let forms = [&**a.form(), b.form()];
+        let runs = Runs::single(&result, forms).unwrap_or_else(|| Runs::merged(&result, forms));
         let fitted = |value: &Value, step: isize| match step {
             0 | 1 => value.window.conj.then(|| value.copied()),
+            _ if result.len == 0 => None,
             _ => Some(value.copied_into(result.packed(value.kind()))),
         };
         if let Some(copy) = fitted(a, runs.inner.1[0]) {
-            *a = copy;
+            *a = Cow::Owned(copy);
         } else if let Some(copy) = fitted(b, runs.inner.1[1]) {
             *b = Cow::Owned(copy);
         } else {
-            return runs;
+            return (runs, result);
         }
     }
 }
 
+/// Halves a long list, so that rounding errors grow with the logarithm of its length.
+fn pairwise_sum<F: Float>(numbers: &[F]) -> F {
+    const LANES: usize = 16;
+    if numbers.len() > 128 * LANES {
+        let (low, high) = numbers.split_at((numbers.len() / 2).next_multiple_of(LANES));
+        return pairwise_sum(low) + pairwise_sum(high);
+    }
+    let (chunks, rest) = numbers.as_chunks::<LANES>();
+    let mut lanes = [F::zero(); LANES];
+    for chunk in chunks {
+        lanes = std::array::from_fn(|lane| lanes[lane] + chunk[lane]);
+    }
+    lanes.iter().chain(rest).fold(F::zero(), |sum, &x| sum + x)
+}
+
 impl Value {
+    /// The sum of the numbers of a dense value.
+    pub(super) fn total(&self) -> Self {
+        let sum = dispatch!(self.kind(), F => pairwise_sum(self.dense::<F>()).widen());
+        Self::uniform(
+            self.kind(),
+            &[],
+            if self.window.conj { sum.conj() } else { sum },
+        )
+    }
+
     /// `f` of each number, in place if nothing else shares them.
     pub fn map<A: Float, O: Float>(self, f: impl Fn(A) -> O) -> Self {
         let mut input = self.into_plain();
@@ -132,47 +176,56 @@ impl Value {
         result
     }
 
-    /// `f` of each pair of numbers, with broadcasting, in place if nothing else shares this value's.
+    /// `f` of each pair of numbers, with broadcasting, in place if nothing else needs those of `a`.
     pub fn zip<A: Float, B: Float, O: Float>(
-        mut self,
-        other: &Self,
+        mut a: Cow<'_, Self>,
+        b: &Self,
         f: impl Fn(A, B) -> O,
     ) -> Self {
-        let form = joint_form(self.form(), other.form(), O::KIND);
-        if form.len == 0 {
-            return Self::unwritten(form);
-        }
-        let mut other = Cow::Borrowed(other);
-        let runs = line_up(&mut self, &mut other, &form);
-        let (n, steps) = runs.inner;
-        let (starts, ys) = (
-            [self.window.offset, other.window.offset],
-            other.elements.floats::<B>(),
+        let mut b = Cow::Borrowed(b);
+        // The usual case needs no new form: the result has that of `a`.
+        let usual = A::KIND == O::KIND
+            && a.is_plain()
+            && !b.window.conj
+            && (b.form().rank() == 0 || b.form().has_shape(a.shape()));
+        let (runs, form) = match usual.then(|| Runs::single(a.form(), [a.form(), b.form()])) {
+            Some(Some(runs)) => (runs, None),
+            _ => {
+                let (runs, form) = line_up(&mut a, &mut b, O::KIND);
+                (runs, Some(form).filter(|form| !a.is_in(form)))
+            }
+        };
+        let (starts, steps, ys) = (
+            [a.window.offset, b.window.offset],
+            runs.inner.1,
+            b.elements.floats::<B>(),
         );
-        if A::KIND == O::KIND && self.is_writable() && self.is_in(&form) {
-            let xs = self.dense_mut::<A>();
-            runs.for_each(starts, &mut |at, [_, j]| {
-                let update = |x: &mut A, y| *x = bytemuck::cast(f(*x, y));
-                let (xs, first) = (xs[at..][..n].iter_mut(), ys[j]);
-                match steps[1] {
-                    0 => xs.for_each(|x| update(x, first)),
-                    _ => xs.zip(&ys[j..][..n]).for_each(|(x, &y)| update(x, y)),
+        if let Cow::Owned(own) = &mut a
+            && A::KIND == O::KIND
+            && form.is_none()
+            && own.is_writable()
+        {
+            let update = |x: &mut A, y| *x = bytemuck::cast(f(*x, y));
+            runs.for_each(own.dense_mut::<A>(), starts, |xs, [_, j]| {
+                match (steps[1], ys[j]) {
+                    (0, y) => xs.iter_mut().for_each(|x| update(x, y)),
+                    _ => xs.iter_mut().zip(&ys[j..]).for_each(|(x, &y)| update(x, y)),
                 }
             });
-            return self;
+            return a.into_owned();
         }
-        let mut result = Self::unwritten(form);
-        let (zs, xs) = (result.dense_mut::<O>(), self.elements.floats::<A>());
-        runs.for_each(starts, &mut |at, [i, j]| {
-            let (zs, x, y) = (zs[at..][..n].iter_mut(), xs[i], ys[j]);
-            match steps {
-                [0, 0] => zs.into_slice().fill(f(x, y)),
-                [0, _] => zs.zip(&ys[j..][..n]).for_each(|(z, &y)| *z = f(x, y)),
-                [_, 0] => zs.zip(&xs[i..][..n]).for_each(|(z, &x)| *z = f(x, y)),
-                _ => {
-                    let pairs = xs[i..][..n].iter().zip(&ys[j..][..n]);
-                    zs.zip(pairs).for_each(|(z, (&x, &y))| *z = f(x, y));
-                }
+        let mut result = Self::unwritten(form.unwrap_or_else(|| Arc::clone(a.form())));
+        let xs = a.elements.floats::<A>();
+        runs.for_each(result.dense_mut::<O>(), starts, |zs, [i, j]| {
+            match (steps, xs[i], ys[j]) {
+                ([0, 0], x, y) => zs.fill(f(x, y)),
+                ([0, _], x, _) => zs.iter_mut().zip(&ys[j..]).for_each(|(z, &y)| *z = f(x, y)),
+                ([_, 0], _, y) => zs.iter_mut().zip(&xs[i..]).for_each(|(z, &x)| *z = f(x, y)),
+                _ => zs
+                    .iter_mut()
+                    .zip(&xs[i..])
+                    .zip(&ys[j..])
+                    .for_each(|((z, &x), &y)| *z = f(x, y)),
             }
         });
         result

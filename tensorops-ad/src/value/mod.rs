@@ -16,6 +16,7 @@ use smallvec::smallvec;
 use tensorops::Error;
 
 use crate::failure::OrPanic;
+use elements::Shared;
 pub(crate) use elements::{Elements, zero_numbers};
 pub(crate) use form::{Axes, Form, count, joint_shape};
 pub(crate) use kernel::Source;
@@ -26,14 +27,14 @@ pub(crate) use window::Window;
 /// A window on shared numbers. It is written in place only while nothing else shares them.
 #[derive(Clone)]
 pub struct Value {
-    elements: Arc<Elements>,
+    elements: Shared,
     pub window: Window,
 }
 
 impl Value {
     pub fn new(elements: Elements, window: Window) -> Self {
         Self {
-            elements: Arc::new(elements),
+            elements: Shared::new(elements),
             window,
         }
     }
@@ -41,7 +42,10 @@ impl Value {
     /// Arbitrary numbers in a dense form.
     #[inline]
     pub fn try_unwritten(form: Arc<Form>) -> Result<Self, Error> {
-        Ok(Self::new(Elements::new(form.kind, form.len)?, form.into()))
+        Ok(Self {
+            elements: Elements::new(form.kind, form.len)?,
+            window: form.into(),
+        })
     }
 
     #[inline]
@@ -58,10 +62,12 @@ impl Value {
 
     /// One number, shown at every index of `shape`.
     pub fn uniform(kind: Kind, shape: &[usize], number: Complex64) -> Self {
-        let mut elements = Elements::new(kind, 1).or_panic();
-        dispatch!(kind, F => elements.floats_mut()[0] = F::narrow(number));
-        let form = Form::new(kind, Axes::from_slice(shape), smallvec![0; shape.len()]);
-        Self::new(elements, form.into())
+        let mut value = Self::unwritten(Form::scalar(kind));
+        dispatch!(kind, F => value.dense_mut()[0] = F::narrow(number));
+        if !shape.is_empty() {
+            value.window.form = Form::new(kind, Axes::from_slice(shape), smallvec![0; shape.len()]);
+        }
+        value
     }
 
     /// Zeros of a form's kind and shape, which take no memory.
@@ -72,7 +78,7 @@ impl Value {
     /// Another window on the same numbers.
     pub fn through(&self, window: Window) -> Self {
         Self {
-            elements: Arc::clone(&self.elements),
+            elements: self.elements.clone(),
             window,
         }
     }
@@ -106,9 +112,9 @@ impl Value {
     }
 
     /// The numbers of a writable value, in memory order.
-    #[inline]
+    #[inline(always)]
     pub fn dense_mut<F: Float>(&mut self) -> &mut [F] {
-        let elements = Arc::get_mut(&mut self.elements).expect("the value is writable");
+        let elements = Shared::get_mut(&mut self.elements).expect("the value is writable");
         &mut elements.floats_mut()[self.window.offset..][..self.window.form.len]
     }
 
@@ -120,7 +126,7 @@ impl Value {
 
     #[inline]
     pub fn is_writable(&self) -> bool {
-        self.is_plain() && Arc::strong_count(&self.elements) == 1
+        self.is_plain() && self.elements.is_unique()
     }
 
     /// Whether it is plain, and laid out as `form`.
@@ -148,6 +154,9 @@ impl Value {
     }
 
     pub fn copied(&self) -> Self {
+        if self.form().rank() == 0 {
+            return Self::uniform(self.kind(), &[], self.first());
+        }
         self.copied_into(self.form().packed(self.kind()))
     }
 

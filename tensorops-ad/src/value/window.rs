@@ -37,7 +37,11 @@ fn from_either_end(index: isize, extent: usize) -> Option<usize> {
 
 impl Window {
     fn moved(&self, shift: isize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let (shape, strides): (Axes, Strides) = axes.into_iter().unzip();
+        let (mut shape, mut strides) = (Axes::new(), Strides::new());
+        for (extent, stride) in axes {
+            shape.push(extent);
+            strides.push(stride);
+        }
         let form = Form::new(self.form.kind, shape, strides);
         let offset = if form.len == 0 {
             0

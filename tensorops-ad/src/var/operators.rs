@@ -20,15 +20,10 @@ pub(super) fn constant<S: Scalar>(number: S) -> Node {
 
 #[inline]
 #[track_caller]
-fn combine<T: Element, D: Dimension, U: Element, E: Dimension>(
-    a: Var<T, D>,
-    operator: Operator,
-    b: &Var<U, E>,
-) -> Node {
-    if b.ndim() > 0 && !a.shape().iter().eq(b.shape()) {
-        joint_shape(a.shape(), b.shape()).or_panic();
+fn check_shapes(a: &[usize], b: &[usize]) {
+    if !b.is_empty() && !a.iter().eq(b) {
+        joint_shape(a, b).or_panic();
     }
-    a.node.combine(operator, &b.node)
 }
 
 /// `target = target op other`, which keeps the target's shape.
@@ -42,12 +37,12 @@ fn update(target: &mut Node, operator: Operator, other: &Node) {
 
 macro_rules! operator {
     ($Trait:ident $method:ident, $Assign:ident $assign:ident, $Element:ident, $Mix:ident) => {
-        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, Var<U, E>, |a| a);
-        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, &Var<U, E>, |a| a);
-        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, Var<U, E>, |a| a.clone());
-        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, &Var<U, E>, |a| a.clone());
-        operator!(@number_right $Trait $method, Var<T, D>, |a| a.node);
-        operator!(@number_right $Trait $method, &Var<T, D>, |a| a.node.clone());
+        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, Var<U, E>, combine);
+        operator!(@vars $Trait $method $Element $Mix, Var<T, D>, &Var<U, E>, combine);
+        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, Var<U, E>, combined);
+        operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, &Var<U, E>, combined);
+        operator!(@number_right $Trait $method, Var<T, D>, combine);
+        operator!(@number_right $Trait $method, &Var<T, D>, combined);
         operator!(@number_left $Trait $method, f32, f64, Complex32, Complex64);
         operator!(@assign $Trait $Assign $assign $Element, Var<U, E>);
         operator!(@assign $Trait $Assign $assign $Element, &Var<U, E>);
@@ -58,25 +53,24 @@ macro_rules! operator {
             }
         }
     };
-    (@vars $Trait:ident $method:ident $Element:ident $Mix:ident, $Left:ty, $Right:ty, |$a:ident| $owned:expr) => {
+    (@vars $Trait:ident $method:ident $Element:ident $Mix:ident, $Left:ty, $Right:ty, $combine:ident) => {
         impl<T: $Element + $Mix<U>, D: Dimension + DimMax<E>, U: $Element, E: Dimension> $Trait<$Right> for $Left {
             type Output = Var<<T as $Mix<U>>::Output, <D as DimMax<E>>::Output>;
 
             #[inline]
             #[track_caller]
             fn $method(self, other: $Right) -> Self::Output {
-                let $a = self;
-                Var::from_node(combine($owned, Operator::$Trait, &other))
+                check_shapes(self.shape(), other.shape());
+                Var::from_node(self.node.$combine(Operator::$Trait, &other.node))
             }
         }
     };
-    (@number_right $Trait:ident $method:ident, $Left:ty, |$a:ident| $node:expr) => {
+    (@number_right $Trait:ident $method:ident, $Left:ty, $combine:ident) => {
         impl<T: Scalar + Promote<S>, D: Dimension, S: Scalar> $Trait<S> for $Left {
             type Output = Var<<T as Promote<S>>::Output, D>;
 
             fn $method(self, number: S) -> Self::Output {
-                let $a = self;
-                Var::from_node($node.combine(Operator::$Trait, &constant(number)))
+                Var::from_node(self.node.$combine(Operator::$Trait, &constant(number)))
             }
         }
     };

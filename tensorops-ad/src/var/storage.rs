@@ -82,7 +82,7 @@ impl<T: Scalar> Coefficient<T> for Factor<T> {
 
     fn quotient(a: Self, b: Self) -> Self {
         match (a, b) {
-            (Self::Number(a), Self::Number(b)) => Self::Number(a / b),
+            (Self::Number(a), Self::Number(b)) => Self::Number(a.quotient(b)),
             (a, b) => Self::Tracked(a.into_node() / &b.into_node()),
         }
     }

@@ -20,6 +20,8 @@ pub trait Element: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     fn from_numbers(numbers: &[Self::Number]) -> &[Self];
     #[doc(hidden)]
+    fn as_numbers(elements: &[Self]) -> &[Self::Number];
+    #[doc(hidden)]
     fn into_numbers(elements: Vec<Self>) -> Vec<Self::Number>;
 }
 
@@ -29,6 +31,10 @@ impl<T: Scalar> Element for T {
 
     fn from_numbers(numbers: &[T]) -> &[T] {
         numbers
+    }
+
+    fn as_numbers(elements: &[T]) -> &[T] {
+        elements
     }
 
     fn into_numbers(elements: Vec<T>) -> Vec<T> {
@@ -45,6 +51,10 @@ impl<T: Scalar, const N: usize> Element for [T; N] {
 
     fn from_numbers(numbers: &[T]) -> &[Self] {
         numbers.as_chunks().0
+    }
+
+    fn as_numbers(elements: &[Self]) -> &[T] {
+        elements.as_flattened()
     }
 
     fn into_numbers(elements: Vec<Self>) -> Vec<T> {
