@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 
 pub struct Peer(Option<Child>);
 
@@ -13,12 +14,7 @@ impl Peer {
             .args(["-c", include_str!("pytorch.py")])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        Self(
-            command
-                .spawn()
-                .inspect_err(|error| eprintln!("Python did not start: {error}"))
-                .ok(),
-        )
+        Self(command.stderr(Stdio::null()).spawn().ok())
     }
 
     /// The answer, or NaN if there is no PyTorch.
@@ -33,7 +29,13 @@ impl Peer {
                 .parse()
                 .ok()
         };
-        answer().unwrap_or(f64::NAN)
+        answer().unwrap_or_else(|| {
+            static HINT: Once = Once::new();
+            HINT.call_once(|| {
+                eprintln!("PyTorch does not answer: set `PYTHON` to an interpreter that has it")
+            });
+            f64::NAN
+        })
     }
 }
 

@@ -27,7 +27,9 @@ mod var;
 
 pub use bytemuck;
 pub use tensorops::storage::Element;
-pub use tensorops::{Error, ErrorKind, ndarray, num_complex, num_traits, tensor, try_tensor};
+pub use tensorops::{
+    Error, ErrorKind, Scalar, ndarray, num_complex, num_traits, tensor, try_tensor,
+};
 pub use tensorops_macros::{Element, Tree};
 
 pub use control::{GradCheck, Objective, Outcome, Until};

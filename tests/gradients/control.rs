@@ -202,3 +202,12 @@ fn gradcheck_finds_wrong_rules() {
     assert_fails("is wrong", gradcheck(|z| z * f64::NAN, &z));
     assert_fails("nothing to check", gradcheck(|_| 1, &z));
 }
+
+#[test]
+fn gradcheck_accepts_derivatives_that_vanish() {
+    let x = Random::new(0).var::<f64, _>(3);
+    gradcheck(|x| (x / x.norm()).norm(), &x).unwrap();
+    gradcheck(|x| x.powi(3), &Var::scalar(0.0)).unwrap();
+    let jump = |x: &Var<f64, Ix0>| Var::constant(x.value().mapv(f64::signum));
+    assert_fails("is wrong", gradcheck(jump, &Var::scalar(0.0)));
+}

@@ -62,22 +62,26 @@ fn checkpoints_need_the_root_of_the_memory() {
     }
 }
 
-/// Bytes that `work` copies are not counted when the pool lends them. So the matrix is too large
-/// for one copy for each entry ever to finish: that would move terabytes.
+/// A sweep that spent a whole matrix on one entry, or copied its sum, would hold two at a time.
 #[test]
 fn an_element_costs_one_element_in_every_sweep() {
-    let x: Var<f64, Ix2> = Var::new(Array2::ones((2048, 2048)));
-    let mut y = x.clone();
-    for n in 0..20_000 {
-        let (i, j) = (n / 2048, n % 2048);
-        y.set([i, j], y.t().index_axis(0, j).get(i).powi(2));
-    }
-    let gradient = y.sum().grad(&x);
-    assert_eq!(
-        (gradient.get([0, 0]).item(), gradient.get([2047, 0]).item()),
-        (2.0, 1.0)
-    );
-    assert_eq!(gradient.sum().backward().wrt(&x).sum(), 40_000.0);
+    let x: Var<f64, Ix2> = Var::new(Array2::ones((64, LEN / 64)));
+    let square_some = |x: &Var<f64, Ix2>| {
+        let mut y = x.clone();
+        for n in 0..4 {
+            let entry = y.t().index_axis(0, n).get(1);
+            y.set([1, n], entry.powi(2));
+        }
+        y
+    };
+    assert_eq!(peak(|| square_some(&x)), 1);
+    let loss = square_some(&x).sum();
+    assert_eq!(peak(|| loss.backward()), 1);
+    assert_eq!(peak(|| loss.grad(&x)), 1);
+    let total = loss.grad(&x).sum();
+    // One for the cotangent of the gradient, and one for that of `x`.
+    assert!(peak(|| total.backward()) <= 2);
+    assert_eq!(total.backward().wrt(&x).sum(), 8.0);
 }
 
 #[test]

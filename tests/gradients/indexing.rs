@@ -17,7 +17,7 @@ fn reads() {
         check_rule(input, |x| x.select(0, &[1, 1]) * x.select(0, &[]).sum().exp());
         check_rule(input, |x| x.gather(&[[0, 1], [2, 3], [0, 1]]).exp());
         check_rule(input, |x| x.mask(&keep).exp());
-        check_rule(input, |x| x.axis_iter(Axis(1)).step_by(2).map(|column| column.norm()).sum::<Var<f64, _>>());
+        check_rule(input, |x| x.columns().step_by(2).chain(x.rows().rev().take(1)).map(|column| column.norm()).sum::<Var<f64, _>>());
     }
 }
 

@@ -50,6 +50,29 @@ fn numbers_and_assignment() {
 }
 
 #[test]
+fn plain_arrays_on_either_side() {
+    let (x, row) = (Var::new(array![[1.0, 2.0], [3.0, 4.0]]), array![2.0, 4.0]);
+    let mut y = &row / &x - &x * row.view();
+    y += &row;
+    assert_eq!(y.value(), &row / &x.value() - &x.value() * &row + &row);
+    assert_close(
+        &y.sum().backward().wrt(&x),
+        &x.value()
+            .mapv(|x: f64| -1.0 / (x * x) - 1.0)
+            .dot(&Array2::from_diag(&row)),
+    );
+    assert_panics("shapes [3] and [2, 2] do not broadcast", || {
+        array![1.0, 2.0, 3.0] + &x
+    });
+}
+
+#[test]
+fn a_long_sum_keeps_its_precision() {
+    let tenths = Var::constant(Array1::from_elem(1 << 20, 0.1_f32));
+    assert!((tenths.mean().item() - 0.1).abs() < 1e-6);
+}
+
+#[test]
 fn elementwise_functions() {
     macro_rules! check {
         ($($name:ident($($argument:expr)?)),*) => {$(real_and_complex! { T =>

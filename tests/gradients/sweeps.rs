@@ -46,6 +46,13 @@ fn backward_may_be_called_again() {
 }
 
 #[test]
+fn a_cotangent_may_be_a_var_and_is_left_as_it_was() {
+    let (x, cotangent) = (Var::new(array![1.0, 2.0]), Var::constant(array![3.0, 4.0]));
+    assert_eq!((&x * 2.0).pullback(&cotangent).wrt(&x), array![6.0, 8.0]);
+    assert_eq!(cotangent.value(), array![3.0, 4.0]);
+}
+
+#[test]
 fn grad_by_an_intermediate_and_what_it_came_from() {
     let x = Var::scalar(2.0);
     let y = &x * &x;

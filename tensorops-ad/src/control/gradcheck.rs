@@ -145,14 +145,16 @@ impl GradCheck {
                 "`gradcheck` has nothing to check: it needs a `Var` among the inputs and an order of 1 or more"
             );
         }
-        self.check(&f, &point, 1, &mut Rng::with_seed(self.seed))
+        self.check(&f, &point, (1, 0.0), &mut Rng::with_seed(self.seed))
     }
 
+    /// Checks `f`, which is the derivative of one order less. Its value may be what is left of
+    /// terms of size `cancelled`, and has their rounding errors.
     fn check(
         &self,
         f: &Function<'_>,
         point: &[Node],
-        order: usize,
+        (order, cancelled): (usize, f64),
         rng: &mut Rng,
     ) -> Result<(), Error> {
         let x = leaves_of(point);
@@ -173,13 +175,11 @@ impl GradCheck {
         let tolerance = self
             .tolerance
             .unwrap_or(if epsilon > f64::EPSILON { 1e-2 } else { 1e-6 });
+        let magnitude = inner(&y, &w).1.max(cancelled);
         for input in 0..x.len() {
             let v = [random_like(&x[input], rng)];
             let (reverse, size) = inner(&gradients[input..=input], &v);
-            let entries = reals(&x[input]);
-            let scale = entries.iter().map(|entry| entry.abs()).sum::<f64>() / entries.len() as f64;
-            let h =
-                self.step.unwrap_or(epsilon.cbrt()) * if scale.is_normal() { scale } else { 1.0 };
+            let h = self.step.unwrap_or(epsilon.cbrt()) * scale(&x[input]);
             let moved = |h: f64| {
                 let mut near = x.clone();
                 near[input] = Node::leaf((v[0].clone().scaled(h) + &x[input]).value);
@@ -192,25 +192,32 @@ impl GradCheck {
                         shapes(&near)
                     );
                 }
-                Ok(inner(&near, &w))
+                Ok(inner(&near, &w).0)
             };
-            let (above, below) = (moved(h)?, moved(-h)?);
-            // What rounding in the function's value, and in its terms if they cancel, does to a difference.
-            let noise = ROUNDINGS * epsilon * (above.1.max(below.1) / h);
-            let mut others = vec![("finite differences give", (above.0 - below.0) / (2.0 * h))];
+            let difference = |h: f64| Ok::<_, Error>((moved(h)? - moved(-h)?) / (2.0 * h));
+            let allowed = tolerance * size + ROUNDINGS * epsilon * magnitude / h;
+            let agrees =
+                |other: f64, own_error: f64| (reverse - other).abs() <= allowed + own_error;
+            let wrong = |method: &str, other: f64| {
+                refuse!(
+                    Gradient,
+                    "the derivative of order {order} by input {input}, of shape {:?}, is wrong: along a random \
+                     direction reverse mode gives {reverse:.9e}, but {method} {other:.9e}",
+                    x[input].shape()
+                )
+            };
+            // Twice the step shows the difference's own error, which is all there is at a flat point.
+            let estimate = difference(h)?;
+            if !agrees(estimate, 0.0)
+                && !agrees(estimate, (difference(2.0 * h)? - estimate).abs() / 2.0)
+            {
+                return wrong("finite differences give", estimate);
+            }
             if self.forward {
                 let tangents = or_zeros(push_forward(&x[input..=input], v.to_vec(), &y)?, &y);
-                others.push(("forward mode gives", inner(&tangents, &w).0));
-            }
-            for (method, other) in others {
-                let agrees = (reverse - other).abs() <= tolerance * size + noise;
-                if !agrees {
-                    refuse!(
-                        Gradient,
-                        "the derivative of order {order} by input {input}, of shape {:?}, is wrong: along a random \
-                         direction reverse mode gives {reverse:.9e}, but {method} {other:.9e}",
-                        x[input].shape()
-                    );
+                let forward = inner(&tangents, &w).0;
+                if !agrees(forward, 0.0) {
+                    return wrong("forward mode gives", forward);
                 }
             }
         }
@@ -224,8 +231,21 @@ impl GradCheck {
                 x,
             ))
         };
-        self.check(&pullback, &[point, &w].concat(), order + 1, rng)
+        let cancelled = magnitude / x.iter().map(scale).fold(0.0, f64::max);
+        self.check(
+            &pullback,
+            &[point, &w].concat(),
+            (order + 1, cancelled),
+            rng,
+        )
     }
+}
+
+/// The mean magnitude of an input's entries, or 1 if that gives no scale.
+fn scale(node: &Node) -> f64 {
+    let entries = reals(node);
+    let mean = entries.iter().map(|entry| entry.abs()).sum::<f64>() / entries.len() as f64;
+    if mean.is_normal() { mean } else { 1.0 }
 }
 
 /// How many roundings of its value a function may pile up.

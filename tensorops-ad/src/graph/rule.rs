@@ -33,7 +33,7 @@ pub(crate) struct Pull<'a> {
     pub(super) sums: &'a mut [Option<Node>],
 }
 
-impl Pull<'_> {
+impl<'a> Pull<'a> {
     /// Whether the sweep's result will be differentiated again.
     pub fn is_recording(&self) -> bool {
         self.recording
@@ -79,14 +79,18 @@ impl Pull<'_> {
     /// The kept value of an input, tracked if the sweep is recording.
     #[inline]
     pub fn input(&self, input: usize, value: &Value) -> Node {
-        let edge = self
-            .recording
-            .then(|| self.vertex.inputs[input].clone())
-            .flatten();
         Node {
             value: value.clone(),
-            edge,
+            edge: self.input_edge(input).cloned(),
         }
+    }
+
+    /// The edge that [`Self::input`] gives its node.
+    #[inline]
+    pub fn input_edge(&self, input: usize) -> Option<&'a Edge> {
+        self.vertex.inputs[input]
+            .as_ref()
+            .filter(|_| self.recording)
     }
 
     /// The kept value of an output, tracked if the sweep is recording.

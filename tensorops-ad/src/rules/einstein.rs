@@ -69,11 +69,14 @@ impl Node {
     ) -> Result<(), Error> {
         let edge = |side: usize| operands.get(side)?.tensor.edge;
         // An operand is read only for the other's gradient.
-        let keep = |side: usize| match operands.get(side).zip(edge(1 - side)) {
-            Some((operand, _)) => operand.tensor.source.to_value().map(Some),
-            None => Ok(None),
-        };
-        let kept = [keep(0)?, keep(1)?];
+        let mut kept = [None, None];
+        for (side, operand) in operands
+            .iter()
+            .enumerate()
+            .filter(|operand| edge(1 - operand.0).is_some())
+        {
+            kept[side] = Some(operand.tensor.source.to_value()?);
+        }
         let source = |side: usize| {
             let Input {
                 tensor,
@@ -222,7 +225,27 @@ impl Einstein {
         (output, operands.split_at(self.ranks[1]).into())
     }
 
+    /// An operand, if the operation has it and it was kept.
+    #[inline]
+    fn operand<'a>(
+        &'a self,
+        side: usize,
+        edge: Option<&'a Edge>,
+        conj: bool,
+    ) -> Option<Operand<'a>> {
+        let tensor = Read {
+            source: Source::Value(self.kept[side].as_ref()?),
+            edge,
+        };
+        Some(Input {
+            tensor,
+            labels: self.labels().1[side],
+            conj,
+        })
+    }
+
     /// Adds `alpha * first * second` to a sum, which starts in `form`.
+    #[inline(always)]
     fn add(
         &self,
         (sum, form): (&mut Option<Node>, &Arc<Form>),
@@ -257,10 +280,7 @@ impl Rule for Einstein {
             // dA = conj(alpha) G conj(B), and the conjugate of that if A entered conjugated.
             let conj = self.conj[side];
             let alpha = if conj { self.alpha } else { self.alpha.conj() };
-            let b = self.kept[other].as_ref().map(|b| pull.input(other, b));
-            let b = b
-                .as_ref()
-                .map(|b| b.labelled(labels[other], self.conj[other] == conj));
+            let b = self.operand(other, pull.input_edge(other), conj == self.conj[other]);
             let operands = (g.labelled(output, conj), b);
             let (sum, form) = pull.sum(side);
             if form.kind == g.kind() {
@@ -289,10 +309,7 @@ impl Rule for Einstein {
             let Some(tangent) = push.tangent(side) else {
                 continue;
             };
-            let b = self.kept[other].clone().map(Node::from);
-            let b = b
-                .as_ref()
-                .map(|b| b.labelled(labels[other], self.conj[other]));
+            let b = self.operand(other, None, self.conj[other]);
             let operands = (tangent.labelled(labels[side], self.conj[side]), b);
             self.add((&mut sum, push.form), output, self.alpha, operands)
                 .or_panic();

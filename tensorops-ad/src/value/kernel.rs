@@ -70,10 +70,15 @@ impl<'a> Source<'a> {
     }
 
     /// A value that outlives the borrow: a user's array is copied.
+    #[inline]
     pub fn to_value(self) -> Result<Value, Error> {
-        if let Self::Value(value) = self {
-            return Ok(value.clone());
+        match self {
+            Self::Value(value) => Ok(value.clone()),
+            array => array.copied(),
         }
+    }
+
+    fn copied(self) -> Result<Value, Error> {
         let mut copy = Value::try_unwritten(Form::row_major(self.kind(), self.layout().shape))?;
         let labels: &Axes = &(0..copy.form().rank()).collect();
         let input = Input {
@@ -170,6 +175,7 @@ impl Value {
     }
 
     /// Makes it writable. Unless `keep` is set, its numbers may be lost.
+    #[inline]
     pub fn prepare_to_write(&mut self, keep: bool) -> Result<(), Error> {
         if !self.is_writable() {
             let mut own = Self::try_unwritten(self.form().packed(self.kind()))?;

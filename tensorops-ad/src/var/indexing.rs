@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 
 use ndarray::{
-    ArrayBase, ArrayRef, Axis, Data, Dimension, IntoDimension, Ix0, Ix1, RemoveAxis, SliceArg, arr0,
+    ArrayBase, ArrayRef, Axis, Data, Dimension, IntoDimension, Ix0, Ix1, Ix2, RemoveAxis, SliceArg,
+    arr0,
 };
 use tensorops::storage::Element;
 use tensorops::{Error, Holds};
@@ -96,6 +97,22 @@ fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
         "there is no axis {axis} in a `Var` of rank {rank}"
     );
     axis
+}
+
+impl<T: Element> Var<T, Ix2> {
+    /// The rows, as [`Self::axis_iter`] gives them.
+    pub fn rows(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Var<T, Ix1>> + DoubleEndedIterator + use<T> {
+        self.axis_iter(0)
+    }
+
+    /// The columns, as [`Self::axis_iter`] gives them.
+    pub fn columns(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Var<T, Ix1>> + DoubleEndedIterator + use<T> {
+        self.axis_iter(1)
+    }
 }
 
 /// Every method here panics if an axis or index is out of range, or if shapes do not fit.

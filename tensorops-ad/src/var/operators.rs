@@ -1,10 +1,10 @@
-//! `+`, `-`, `*` and `/` on `Var`s and numbers, with NumPy's broadcasting.
+//! `+`, `-`, `*` and `/` on `Var`s, arrays and numbers, with NumPy's broadcasting.
 
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
-use ndarray::{DimMax, Dimension, Ix0};
+use ndarray::{ArrayBase, Data, DimMax, Dimension, Ix0};
 use num_complex::{Complex32, Complex64};
-use tensorops::storage::{Addend, Element};
+use tensorops::storage::{Addend, Element, Plain};
 use tensorops::{Holds, Promote, Scalar};
 
 use super::Var;
@@ -19,9 +19,14 @@ pub(super) fn constant<S: Scalar>(number: S) -> Node {
 }
 
 #[inline]
+fn plain(operand: impl Plain) -> Node {
+    operand.convert(constant, |array| Value::from_array(array).into())
+}
+
+#[inline]
 #[track_caller]
 fn check_shapes(a: &[usize], b: &[usize]) {
-    if !b.is_empty() && !a.iter().eq(b) {
+    if !a.is_empty() && !b.is_empty() && !a.iter().eq(b) {
         joint_shape(a, b).or_panic();
     }
 }
@@ -41,15 +46,23 @@ macro_rules! operator {
         operator!(@vars $Trait $method $Element $Mix, Var<T, D>, &Var<U, E>, combine);
         operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, Var<U, E>, combined);
         operator!(@vars $Trait $method $Element $Mix, &Var<T, D>, &Var<U, E>, combined);
-        operator!(@number_right $Trait $method, Var<T, D>, combine);
-        operator!(@number_right $Trait $method, &Var<T, D>, combined);
-        operator!(@number_left $Trait $method, f32, f64, Complex32, Complex64);
+        operator!(@plain_right $Trait $method, Var<T, D>, combine);
+        operator!(@plain_right $Trait $method, &Var<T, D>, combined);
+        operator!(@plain_left $Trait $method,
+            [] f32: f32, Ix0;
+            [] f64: f64, Ix0;
+            [] Complex32: Complex32, Ix0;
+            [] Complex64: Complex64, Ix0;
+            [A: Scalar, S: Data<Elem = A>, E: Dimension] ArrayBase<S, E, A>: A, E;
+            [A: Scalar, S: Data<Elem = A>, E: Dimension] &ArrayBase<S, E, A>: A, E;
+        );
         operator!(@assign $Trait $Assign $assign $Element, Var<U, E>);
         operator!(@assign $Trait $Assign $assign $Element, &Var<U, E>);
 
-        impl<T: Scalar + Holds<S>, D: Dimension, S: Scalar> $Assign<S> for Var<T, D> {
-            fn $assign(&mut self, number: S) {
-                update(self.node_mut(), Operator::$Trait, &constant(number));
+        impl<T: Scalar + Holds<P::Elem>, D: Dimension, P: Plain> $Assign<P> for Var<T, D> {
+            #[track_caller]
+            fn $assign(&mut self, other: P) {
+                update(self.node_mut(), Operator::$Trait, &plain(other));
             }
         }
     };
@@ -65,25 +78,31 @@ macro_rules! operator {
             }
         }
     };
-    (@number_right $Trait:ident $method:ident, $Left:ty, $combine:ident) => {
-        impl<T: Scalar + Promote<S>, D: Dimension, S: Scalar> $Trait<S> for $Left {
-            type Output = Var<<T as Promote<S>>::Output, D>;
+    (@plain_right $Trait:ident $method:ident, $Left:ty, $combine:ident) => {
+        impl<T: Scalar + Promote<P::Elem>, D: Dimension + DimMax<P::Dim>, P: Plain> $Trait<P> for $Left {
+            type Output = Var<<T as Promote<P::Elem>>::Output, <D as DimMax<P::Dim>>::Output>;
 
-            fn $method(self, number: S) -> Self::Output {
-                Var::from_node(self.node.$combine(Operator::$Trait, &constant(number)))
+            #[track_caller]
+            fn $method(self, other: P) -> Self::Output {
+                let other = plain(other);
+                check_shapes(self.shape(), other.shape());
+                Var::from_node(self.node.$combine(Operator::$Trait, &other))
             }
         }
     };
-    (@number_left $Trait:ident $method:ident, $($Number:ty),*) => {$(
-        operator!(@one_number_left $Trait $method, $Number, Var<T, D>);
-        operator!(@one_number_left $Trait $method, $Number, &Var<T, D>);
+    (@plain_left $Trait:ident $method:ident, $([$($generics:tt)*] $Left:ty: $Elem:ty, $Dim:ty;)*) => {$(
+        operator!(@one_plain_left $Trait $method, [$($generics)*] $Left: $Elem, $Dim, Var<T, D>);
+        operator!(@one_plain_left $Trait $method, [$($generics)*] $Left: $Elem, $Dim, &Var<T, D>);
     )*};
-    (@one_number_left $Trait:ident $method:ident, $Number:ty, $Right:ty) => {
-        impl<T: Scalar + Promote<$Number>, D: Dimension> $Trait<$Right> for $Number {
-            type Output = Var<<T as Promote<$Number>>::Output, D>;
+    (@one_plain_left $Trait:ident $method:ident, [$($generics:tt)*] $Left:ty: $Elem:ty, $Dim:ty, $Right:ty) => {
+        impl<T: Scalar + Promote<$Elem>, D: Dimension + DimMax<$Dim>, $($generics)*> $Trait<$Right> for $Left {
+            type Output = Var<<T as Promote<$Elem>>::Output, <D as DimMax<$Dim>>::Output>;
 
+            #[track_caller]
             fn $method(self, other: $Right) -> Self::Output {
-                Var::from_node(constant(self).combine(Operator::$Trait, &other.node))
+                let own = plain(self);
+                check_shapes(own.shape(), other.shape());
+                Var::from_node(own.combine(Operator::$Trait, &other.node))
             }
         }
     };

@@ -1,7 +1,10 @@
-//! What an element of a `Var` can be: a number, or a small group of numbers.
+//! What an element of a `Var` can be: a number, or a small group of numbers. And what mixes
+//! with a `Var` in arithmetic.
 //!
 //! These traits serve `tensorops-ad`. They live here because only the crate that owns [`Scalar`]
 //! may implement a trait both for every `Scalar` and for arrays.
+
+use ndarray::{Array, ArrayBase, ArrayRef, Data, Dimension, Ix0};
 
 use crate::scalar::{Promote, Scalar};
 
@@ -61,6 +64,46 @@ impl<T: Scalar, const N: usize> Element for [T; N] {
         elements.into_flattened()
     }
 }
+
+/// What arithmetic on a `Var` takes beside another `Var`: a number, an array or a borrowed array.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a `Var`, an array or a number")]
+pub trait Plain {
+    /// The type of its numbers.
+    type Elem: Scalar;
+    /// Its rank, as an ndarray dimension type.
+    type Dim: Dimension;
+
+    /// Hands it to the one of the two functions that fits.
+    #[doc(hidden)]
+    fn convert<R>(
+        self,
+        number: fn(Self::Elem) -> R,
+        array: fn(Array<Self::Elem, Self::Dim>) -> R,
+    ) -> R;
+}
+
+impl<T: Scalar> Plain for T {
+    type Elem = T;
+    type Dim = Ix0;
+
+    fn convert<R>(self, number: fn(T) -> R, _: fn(Array<T, Ix0>) -> R) -> R {
+        number(self)
+    }
+}
+
+macro_rules! arrays {
+    ($([$($data:ident)?] $array:ty: $own:ident),*) => {$(
+        impl<T: Scalar, D: Dimension, $($data: Data<Elem = T>)?> Plain for $array {
+            type Elem = T;
+            type Dim = D;
+
+            fn convert<R>(self, _: fn(T) -> R, array: fn(Array<T, D>) -> R) -> R {
+                array(self.$own())
+            }
+        }
+    )*};
+}
+arrays!([S] ArrayBase<S, D, T>: into_owned, [S] &ArrayBase<S, D, T>: to_owned, [] &ArrayRef<T, D>: to_owned);
 
 /// An element that can be added to an `Other`: numbers that promote, or two groups of one type.
 #[diagnostic::on_unimplemented(

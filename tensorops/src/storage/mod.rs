@@ -15,7 +15,7 @@ use ndarray::Dimension;
 pub use crate::cpu::{View, ViewMut};
 pub use crate::host::{Dense, Host};
 pub use coefficient::{Coefficient, IntoCoefficient, Weight};
-pub use element::{Addend, Element};
+pub use element::{Addend, Element, Plain};
 pub use operand::{Accept, Join, Operand, Target};
 pub use operands::{Operands, OperandsOf};
 
