@@ -5,3 +5,7 @@ pub mod networks;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/notation.md")]
 mod notation {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/gradients.md")]
+mod gradients {}
