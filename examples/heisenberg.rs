@@ -101,15 +101,14 @@ impl<S: State<Float = f64>> Observe<S> for Progress {
     }
 }
 
-fn main() -> Result<(), Error> {
-    let clock = Instant::now();
+fn ground_energy(iterations: u64) -> Result<f64, Error> {
     let psi = random_state(&mut StdRng::seed_from_u64(1));
     let start = psi.to_flat();
     println!(
         "Heisenberg chain of {SITES} sites, {} parameters\n\niteration  energy",
         start.len()
     );
-    let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20).with_tolerance_grad(1e-7)?;
+    let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20);
     let result = Executor::new(
         Problem {
             psi,
@@ -117,10 +116,15 @@ fn main() -> Result<(), Error> {
         },
         solver,
     )
-    .configure(|state| state.param(start).max_iters(2001))
-    .add_observer(Progress, ObserverMode::Every(200))
+    .configure(|state| state.param(start).max_iters(iterations))
+    .add_observer(Progress, ObserverMode::Every(250))
     .run()?;
-    let energy = result.state.get_best_cost();
+    Ok(result.state.get_best_cost())
+}
+
+fn main() -> Result<(), Error> {
+    let clock = Instant::now();
+    let energy = ground_energy(3000)?;
     println!("\nenergy     {energy:.12}\nexact      {EXACT:.12}");
     println!(
         "error      {:.1e}, after {:.1?}",
@@ -128,4 +132,10 @@ fn main() -> Result<(), Error> {
         clock.elapsed()
     );
     Ok(())
+}
+
+#[test]
+fn a_short_run_nears_the_exact_energy_from_above() {
+    let error = ground_energy(300).unwrap() - EXACT;
+    assert!((0.0..1e-3).contains(&error), "the error is {error}");
 }
