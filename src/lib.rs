@@ -9,3 +9,7 @@ mod notation {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/gradients.md")]
 mod gradients {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/large-networks.md")]
+mod large_networks {}

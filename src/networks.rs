@@ -44,7 +44,7 @@ impl Labels {
         Self::of_graph(vertices, &regular_edges(vertices, seed), 2)
     }
 
-    /// Counts the independent sets of such a graph: a label on each vertex, which four tensors hold.
+    /// Counts the independent sets of such a graph: each vertex is a label that four tensors hold.
     pub fn independent_sets(vertices: usize, seed: u64) -> Self {
         let weights = (0..vertices).map(|vertex| vec![vertex]);
         let exclusions = regular_edges(vertices, seed).into_iter().map(Vec::from);

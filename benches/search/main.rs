@@ -1,4 +1,4 @@
-//! Races the order search against omeco and cotengra, and prints log2 of each one's multiplications.
+//! Races the order search against omeco and cotengra, and prints log2 of the multiplications.
 //!
 //! `cargo bench --bench search -- [--seconds S] [--python PATH] [NAME | FILE.json ...]`
 

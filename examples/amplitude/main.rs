@@ -73,9 +73,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     if speaks {
         let (seconds, processes) = (start.elapsed().as_secs_f64(), cluster.size());
         println!("<0|C|0> = {amplitude:.9e}");
-        println!(
-            "{cycles} cycles in {seconds:.2} s, on {processes} process(es) of at most {mebibytes} MiB"
-        );
+        println!("{seconds:.2} s on {processes} process(es) of at most {mebibytes} MiB");
     }
     Ok(())
 }

@@ -107,7 +107,7 @@ pub fn assert_close<T: Copy + Into<Complex64>>(got: &ArrayD<T>, expected: &Array
     let scale = expected
         .iter()
         .map(|&x| x.into().norm())
-        .fold(1e-3, f64::max);
+        .fold(0.0, f64::max);
     for (&got, &expected) in got.iter().zip(expected) {
         let (got, expected): (Complex64, Complex64) = (got.into(), expected.into());
         assert!(

@@ -1,4 +1,4 @@
-//! What capped runs really allocate. Each test has a process to itself, so that it alone is counted.
+//! What capped runs really allocate. Each test has a process to itself, to be counted alone.
 
 use peak_alloc::PeakAlloc;
 use tensorops::ndarray::{ArrayD, Ix0};
@@ -76,7 +76,7 @@ fn a_cap_bounds_the_peak() {
 #[test]
 fn the_cap_holds_for_runs_that_the_search_did_not_foresee() {
     launched(&[vec![]], || {
-        let (labels, cap) = (Labels::lattice(6, 7), 3 << 20);
+        let (labels, cap) = (Labels::lattice(6, 7), 6 << 20);
         let plan = capped(&labels, cap).unwrap();
         let mut operands = loops::operands(&labels, loops::complex);
         operands.iter_mut().for_each(|a| a.swap_axes(0, 1));
@@ -93,10 +93,23 @@ fn the_cap_holds_for_runs_that_the_search_did_not_foresee() {
             scaled.mantissa * f64::exp2(scaled.exponent as f64)
         });
         // This kernel packs into megabytes of its own.
-        let (cap, plan) = (3 * cap, capped(&labels, 3 * cap).unwrap());
+        let context = || Context::new().with_kernel(Kernel::MatrixMultiply);
+        let error = capped(&labels, cap / 4)
+            .unwrap()
+            .runner()
+            .context(&mut context())
+            .run(&operands)
+            .unwrap_err();
+        assert!(
+            error.to_string().contains("past its cap of 1572864"),
+            "{error}"
+        );
+        let (cap, plan) = (2 * cap, capped(&labels, 2 * cap).unwrap());
         assert_within(cap, &expected, || {
-            let mut context = Context::new().with_kernel(Kernel::MatrixMultiply);
-            plan.runner().context(&mut context).run(&operands).unwrap()
+            plan.runner()
+                .context(&mut context())
+                .run(&operands)
+                .unwrap()
         });
     });
 }
@@ -125,6 +138,39 @@ fn a_cap_that_cannot_be_met_names_one_that_can() {
         let outer = Network::from_einsum("a,b->ab", &[&[1 << 20], &[1 << 20]]).unwrap();
         let error = outer.search().max_bytes::<f32>(1 << 30).plan().unwrap_err();
         assert!(error.to_string().contains("at least 43980465"), "{error}");
+    });
+}
+
+#[test]
+fn caps_near_the_least_hold_for_hundreds_of_tensors() {
+    launched(&[vec![]], || {
+        let chain = Labels::closed((0..500).map(|i| vec![i, (i + 1) % 500]).collect(), 3);
+        for labels in [
+            chain,
+            Labels::lattice(12, 2),
+            Labels::independent_sets(100, 0),
+        ] {
+            let operands = loops::operands(&labels, |rng| 0.25 + loops::real(rng) / 4.0);
+            let expected = labels
+                .network()
+                .search()
+                .plan()
+                .unwrap()
+                .run(&operands)
+                .unwrap();
+            let caps = std::iter::successors(Some(1 << 18), |cap| Some(cap + cap / 8));
+            let quick = |cap| {
+                labels
+                    .network()
+                    .search()
+                    .steps(30_000)
+                    .max_bytes::<f64>(cap)
+                    .plan()
+            };
+            let mut plans = caps.filter_map(|cap| Some((cap, quick(cap).ok()?)));
+            let (cap, plan) = plans.find(|(_, plan)| plan.slices() <= 64.0).unwrap();
+            assert_within(cap, &expected, || plan.run(&operands).unwrap());
+        }
     });
 }
 

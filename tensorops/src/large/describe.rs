@@ -117,7 +117,8 @@ impl Plan {
     }
 
     /// The network in Graphviz's DOT language: a node for each tensor, and each label with its
-    /// extent. Sliced labels are dashed. `names` name the first tensors; the rest show their number.
+    /// extent. Sliced labels are dashed. `names` name the first tensors, and the rest show their
+    /// number.
     pub fn network_dot(&self, names: &[&str]) -> String {
         let (slices, network) = (self.costing(), &self.0.network);
         let mut dot = format!(
@@ -170,7 +171,8 @@ impl Plan {
     }
 
     /// The order in Graphviz's DOT language: a box for each step with its multiplications, the
-    /// redder the dearer, and the elements of each tensor. `names` are as for [`Self::network_dot`].
+    /// redder the dearer, and the elements of each tensor. `names` are as for
+    /// [`Self::network_dot`].
     pub fn tree_dot(&self, names: &[&str]) -> String {
         let slices = self.costing();
         let (order, costs) = (&slices.order, slices.step_costs());

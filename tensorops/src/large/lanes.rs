@@ -3,17 +3,14 @@
 
 use std::any::type_name;
 use std::ops::Range;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::memory::{self, Need, Setting, Spread};
-use super::plan::Limit;
+use super::cap::fitted;
+use super::memory::{self, Need, Spread};
 use super::{Runner, Split, Stage, Window};
 use crate::context::Context;
-use crate::cpu::Element;
 use crate::error::Error;
-use crate::order::Slices;
 use crate::scalar::Scalar;
 use crate::storage::{
     Dense, Host, Input, Layout, Lifetime, Output, Storage, Sum, View, ViewMut, Weight,
@@ -21,8 +18,6 @@ use crate::storage::{
 
 /// Slices of fewer multiplications than this are not worth a thread's waking.
 const LEAST_THREADED: f64 = 1e6;
-/// What one step costs beyond its arithmetic, in multiplications.
-const STEP_OVERHEAD: f64 = 2000.0;
 
 /// The tensor `dense * 2^exponent`.
 pub(super) struct Powered<T: Scalar> {
@@ -85,54 +80,6 @@ impl<T: Scalar> Arithmetic<T> for Plain {
     fn align(_: &mut Powered<T>, _: i64) -> T {
         T::one()
     }
-}
-
-/// The slices to run, and the bytes that they take. A cap was met for row-major operands of one
-/// type on the best kernel. Anything else is measured again, and cut finer if it must be.
-fn fitted<T: Scalar, A: Arithmetic<T>>(
-    runner: &Runner<'_>,
-    operands: &[View<'_, T>],
-) -> Result<(Arc<Split>, Option<(f64, Need)>), Error> {
-    let plan = runner.plan();
-    let (network, kernel) = (&plan.0.network, runner.kernel());
-    network.check(&Vec::from_iter(operands.iter().map(|a| a.layout().shape)))?;
-    let Some(sliced) = &plan.0.sliced else {
-        let whole = Slices::new(network.graph().after(plan.pairs()));
-        return Ok((Arc::new(Split::new(network, whole)), None));
-    };
-    let Some((Limit { bytes, element }, planned)) = sliced.cap else {
-        return Ok((Arc::clone(&sliced.split), None));
-    };
-    let strides: Vec<&[isize]> = operands.iter().map(|a| a.layout().strides).collect();
-    let setting = Setting {
-        element: Element::of::<T>(),
-        kernel,
-        strides: &strides,
-    };
-    let same = element.id == setting.element.id && kernel == Default::default();
-    let need = match same && memory::are_standard(operands) {
-        true => A::need(planned),
-        false => A::need(Need::of(&sliced.split, setting)?),
-    };
-    if need.least() <= bytes {
-        return Ok((Arc::clone(&sliced.split), Some((bytes, need))));
-    }
-    let least = |slices: &Slices| {
-        let need = Need::of(&Split::new(network, slices.clone()), setting);
-        need.map_or(f64::INFINITY, |need| A::need(need).least())
-    };
-    let limit = Limit {
-        bytes,
-        element: setting.element,
-    };
-    let floor = least(&sliced.split.slices.finest());
-    let finer = (floor <= bytes).then(|| limit.cap(&least).fit(sliced.split.slices.clone()));
-    let Some(slices) = finer.flatten() else {
-        return limit.refuse(floor.min(need.least()));
-    };
-    let split = Split::new(network, slices);
-    let need = A::need(Need::of(&split, setting)?);
-    Ok((Arc::new(split), Some((bytes, need))))
 }
 
 /// Room for one slice in progress.
@@ -235,22 +182,19 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     runner: &mut Runner<'_>,
     operands: &[View<'_, T>],
 ) -> Result<Powered<T>, Error> {
-    let fitted = fitted::<T, A>(runner, operands).and_then(|fit| Ok((fit.0.count()?, fit)));
+    let fitted = fitted(runner, operands, A::need).and_then(|fit| Ok((fit.0.count()?, fit)));
     let alone = super::Cluster::alone();
     let cluster = runner.plan().cluster().unwrap_or(&alone);
     let cuts = fitted.as_ref().ok().map(|(_, fit)| fit.0.fingerprint());
     let purpose = (cuts, type_name::<T>(), A::LOWEST);
-    let (count, (split, cap)) = cluster.agree("running a plan", &purpose, fitted)?;
+    let (count, (split, bytes, need)) = cluster.agree("running a plan", &purpose, fitted)?;
 
-    let order = &split.slices.order;
-    let work = order.cost() + STEP_OVERHEAD * split.each.inputs.len() as f64;
     let own = cluster.share(count);
-    let most_lanes = if work < LEAST_THREADED {
+    let most_lanes = if split.effort() / (count as f64) < LEAST_THREADED {
         1
     } else {
         own.end - own.start
     };
-    let (bytes, need) = cap.unwrap_or((f64::INFINITY, Need::default()));
     let most_lanes = usize::try_from(most_lanes).unwrap_or(usize::MAX);
     let spread = need.spread(bytes, rayon::current_num_threads(), most_lanes);
 

@@ -7,9 +7,12 @@ use crate::notation::Axes;
 use crate::plan;
 use crate::storage::{Layout, View};
 
-/// Lists of operands, and a stage's equation and schedule while it is compiled.
-const BYTES_PER_TENSOR: f64 = 1536.0;
-const BYTES_PER_AXIS: f64 = 128.0;
+/// For each tensor: lists of operands, and a finer split if the run makes one.
+const KEPT_PER_TENSOR: f64 = 384.0;
+/// For each operand of a stage: its equation and schedule while it is compiled.
+const COMPILING_PER_TENSOR: f64 = 1024.0;
+/// Added to both, for lists of labels and extents that outgrow their place.
+const PER_AXIS: f64 = 48.0;
 /// The plan cache's own tables, and the buffer for sums over a cluster.
 const BYTES_PER_RUN: f64 = 32768.0;
 
@@ -27,6 +30,8 @@ pub(super) struct Setting<'a> {
 pub(super) struct Need {
     /// The result, the results that all slices share, and bookkeeping.
     fixed: f64,
+    /// What compiling the longest stage takes for a moment.
+    compiling: f64,
     /// The workspace of the dearest stage that runs once.
     once: Footprint,
     /// That of one slice.
@@ -97,6 +102,9 @@ impl Need {
             let mut layouts: Vec<_> = layouts
                 .map(|(shape, strides)| Layout { shape, strides })
                 .collect();
+            let axes: usize = shapes.iter().map(Axes::len).sum();
+            let compiling = COMPILING_PER_TENSOR * shapes.len() as f64 + PER_AXIS * axes as f64;
+            need.compiling = need.compiling.max(compiling);
             let target = layouts.pop().expect("the result is last");
             let largest = layouts
                 .iter()
@@ -136,10 +144,10 @@ impl Need {
         }
         let operands = &network.equation.operands;
         let axes = operands.iter().map(|t| t.labels.len()).sum::<usize>() as f64;
-        let bookkeeping = BYTES_PER_TENSOR * operands.len() as f64 + BYTES_PER_AXIS * axes;
+        let bookkeeping = KEPT_PER_TENSOR * operands.len() as f64 + PER_AXIS * axes;
         let result = elements(&split.shape(&split.each)) * size;
         Ok(Self {
-            fixed: result + kept + bookkeeping + BYTES_PER_RUN + once.program,
+            fixed: result + kept + bookkeeping + once.program,
             part: if slices.count() > 1.0 { part } else { 0.0 },
             once,
             each,
@@ -151,12 +159,13 @@ impl Need {
     /// own workspace, copies its operands, and compiles each step apart.
     pub fn scaled(self) -> Self {
         let stepwise = |footprint: Footprint| Footprint {
-            arena: 2.0 * footprint.arena + self.operands,
-            program: 4.0 * footprint.program,
+            arena: footprint.stepwise + self.operands,
             ..footprint
         };
         Self {
-            fixed: self.fixed + 3.0 * self.once.program,
+            // Here the schedules stay in the cache.
+            fixed: self.fixed + self.once.program,
+            compiling: 2.0 * self.compiling,
             once: stepwise(self.once),
             each: stepwise(self.each),
             ..self
@@ -166,12 +175,14 @@ impl Need {
     fn bytes(&self, spread: Spread, threads: usize) -> f64 {
         let lane = self.part + self.each.workspace(spread.workers);
         // Each thread that runs a slice compiles it for itself.
-        let programs = match spread.lanes {
-            1 => self.each.program,
-            _ => threads as f64 * (self.each.program + BYTES_PER_RUN),
+        let compilers = if spread.lanes == 1 {
+            0.0
+        } else {
+            threads as f64
         };
-        let slices = spread.lanes as f64 * lane + programs;
-        self.fixed + slices.max(self.once.workspace(spread.workers_once))
+        let slices = spread.lanes as f64 * lane + compilers.max(1.0) * self.each.program;
+        let compiling = (1.0 + compilers) * (self.compiling + BYTES_PER_RUN);
+        self.fixed + compiling + slices.max(self.once.workspace(spread.workers_once))
     }
 
     /// The bytes on one thread.

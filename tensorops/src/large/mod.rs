@@ -1,5 +1,6 @@
 //! Contractions that are planned once and kept: networks, their search, and sliced runs.
 
+mod cap;
 mod cluster;
 mod describe;
 mod lanes;

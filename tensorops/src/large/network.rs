@@ -40,7 +40,8 @@ impl Network {
                 let count = extents.len();
                 refuse!(
                     Notation,
-                    "label `{label}` of {name} has no extent: there are {count} extents, counted from label 0"
+                    "label `{label}` of {name} has no extent: \
+                 there are {count} extents, counted from label 0"
                 );
             }
             Ok(Indexed::new(name, labels.into()))
@@ -139,7 +140,8 @@ impl Network {
             let (extent, planned) = (shape[axis], planned[axis]);
             refuse!(
                 Shape,
-                "label {label} has extent {extent} in {name} (axis {axis}) but {planned} in the plan"
+                "label {label} has extent {extent} in {name} (axis {axis}) \
+                 but {planned} in the plan"
             );
         }
         Ok(())

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::memory::{Need, Setting};
+use super::cap::Limit;
+use super::memory::Need;
 use super::split::Id;
 use super::{Cluster, Network, Runner, Scaled, Split};
-use crate::cpu::{Element, Kernel};
-use crate::error::{Error, refuse};
+use crate::error::Error;
 use crate::front::Product;
 use crate::notation::{Equation, Formula};
-use crate::order::{self, Cap, Constraints, Pair, Slices};
+use crate::order::{self, Constraints, Pair, Slices};
 use crate::scalar::Holds;
 use crate::storage::{Host, Operands, OperandsOf, Target};
 
@@ -53,45 +53,6 @@ pub(super) struct Sliced {
     finer: [OnceLock<Arc<Split>>; 3],
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Limit {
-    pub bytes: f64,
-    pub element: &'static Element,
-}
-
-impl Limit {
-    pub fn need(&self, split: &Split) -> Result<Need, Error> {
-        let setting = Setting {
-            element: self.element,
-            kernel: Kernel::Auto,
-            strides: &[],
-        };
-        Need::of(split, setting)
-    }
-
-    pub fn cap<'a>(&self, need: &'a dyn Fn(&Slices) -> f64) -> Cap<'a> {
-        Cap {
-            bytes: self.bytes,
-            element_bytes: self.element.size as f64,
-            need,
-        }
-    }
-
-    pub fn refuse<T>(&self, least: f64) -> Result<T, Error> {
-        let bytes = self.bytes;
-        if least <= bytes {
-            refuse!(
-                TooLarge,
-                "a cap of {bytes} bytes would take more than 1e308 slices"
-            );
-        }
-        refuse!(
-            TooLarge,
-            "a cap of {bytes} bytes cannot be met: this contraction needs at least {least:.0} bytes, its result included"
-        );
-    }
-}
-
 impl Plan {
     /// Plans an [`einsum`](crate::einsum) string for operands of these shapes, in the order that
     /// `einsum` would take. [`Network::search`] gives more control.
@@ -130,7 +91,7 @@ impl Plan {
     ) -> Result<Self, Error> {
         let pairs = slices.order.pairs.clone();
         let split = Arc::new(Split::new(&network, slices));
-        let cap = limit.map(|limit| limit.need(&split).map(|need| (limit, need)));
+        let cap = limit.map(|limit| Need::of(&split, limit.setting()).map(|need| (limit, need)));
         let sliced = Sliced {
             cap: cap.transpose()?,
             split,

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::plan::Limit;
-use super::{Cluster, Network, Plan, Split};
+use super::cap::{Limit, bytes_of};
+use super::{Cluster, Network, Plan};
 use crate::cpu::Element;
 use crate::error::{Error, refuse};
 use crate::order::{Budget, Pair, Report, SearchObjective, SearchProgress, Searcher, Slices};
@@ -14,6 +14,8 @@ use crate::scalar::Scalar;
 const CHEAP: f64 = 1.05;
 /// ...while each keeps this many multiplications.
 const AMPLE: f64 = (1 << 24) as f64;
+/// Without a budget, an exact search gives up after about half a minute.
+const MOST_EXACT_STEPS: u64 = 1 << 31;
 
 enum Method {
     Anneal,
@@ -226,11 +228,16 @@ impl<'a> Search<'a> {
             );
         }
         let mut searcher = Searcher::new(&graph, self.objective, budget, self.seed);
-        if exact && !searcher.prove(|budget, _| budget.is_proportionate() || budget.used() < 1.0) {
+        let proceed = |budget: &Budget, steps| match budget.is_proportionate() {
+            true => steps < MOST_EXACT_STEPS,
+            false => budget.used() < 1.0,
+        };
+        if exact && !searcher.prove(proceed) {
             let tensors = network.inputs();
             refuse!(
                 TooLarge,
-                "the exact search of these {tensors} tensors ran out of budget or memory: leave out `exact`"
+                "the exact search of these {tensors} tensors ran out of budget or memory: \
+                 leave out `exact`"
             );
         }
         let fixed = exact || given.is_some();
@@ -246,10 +253,7 @@ impl<'a> Search<'a> {
             divide(&mut slices, self.min_slices, processes);
             return Ok(slices);
         };
-        let need = |slices: &Slices| {
-            let need = limit.need(&Split::new(network, slices.clone()));
-            need.map_or(f64::INFINITY, |need| need.least())
-        };
+        let need = |slices: &Slices| bytes_of(network, slices, limit.setting(), |need| need);
         let (cap, least) = (limit.cap(&need), need(&slices.finest()));
         let least = if least > limit.bytes {
             least.min(need(&slices))
@@ -259,7 +263,18 @@ impl<'a> Search<'a> {
         let searched = || (!fixed).then(|| searcher.within(&cap)).flatten();
         let fitted = (least <= limit.bytes).then(searched);
         let Some(fitted) = fitted.and_then(|searched| searched.or_else(|| cap.fit(slices))) else {
-            return limit.refuse(least);
+            let bytes = limit.bytes;
+            if least <= bytes {
+                refuse!(
+                    TooLarge,
+                    "a cap of {bytes} bytes would take more than 1e308 slices"
+                );
+            }
+            refuse!(
+                TooLarge,
+                "a cap of {bytes} bytes cannot be met: \
+                 this contraction needs at least {least:.0} bytes, its result included"
+            );
         };
         let mut finer = roomier(fitted.clone());
         divide(&mut finer, self.min_slices, processes);
@@ -321,7 +336,8 @@ fn checked(pairs: Vec<Pair>, inputs: usize) -> Result<Vec<Pair>, Error> {
             if let Some(earlier) = used_by[tensor].replace(step) {
                 refuse!(
                     Notation,
-                    "pair {step}, {pair:?}, names tensor {tensor}, which pair {earlier} has used up; if these are positions in a shrinking list, give them as a path"
+                    "pair {step}, {pair:?}, names tensor {tensor}, which pair {earlier} has used up; \
+                 if these are positions in a shrinking list, give them as a path"
                 );
             }
         }

@@ -11,6 +11,9 @@ use crate::error::{Error, refuse};
 use crate::notation::{Axes, Equation, Formula, Indexed, Key, Name, Numbering};
 use crate::order::{Pair, Slices};
 
+/// What one step costs beyond its arithmetic, in multiplications.
+const STEP_OVERHEAD: f64 = 2000.0;
+
 /// A key that no other equation has had, so the plan cache need not look at labels.
 #[derive(Debug)]
 pub(super) struct Id([u8; 8]);
@@ -181,6 +184,12 @@ impl Split {
             );
         }
         Ok(count as u64)
+    }
+
+    /// The time of all slices, in multiplications.
+    pub(super) fn effort(&self) -> f64 {
+        let steps = self.slices.count() * self.each.inputs.len() as f64;
+        self.slices.multiplications() + STEP_OVERHEAD * steps
     }
 
     /// Equal on processes that have the same order and ranges.

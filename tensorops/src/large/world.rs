@@ -46,7 +46,8 @@ impl World {
         if environment::is_finalized() {
             refuse!(
                 Unsupported,
-                "MPI has been finalised and cannot start again: keep one `Cluster` for as long as the program needs any"
+                "MPI has been finalised and cannot start again: \
+                 keep one `Cluster` for as long as the program needs any"
             );
         }
         let universe = mpi::initialize_with_threading(Threading::Serialized);
@@ -96,7 +97,8 @@ impl World {
             Some(rank) => Err(Error::new(
                 ErrorKind::Shape,
                 format_args!(
-                    "ranks 0 and {rank} disagree while {task}: every rank must make the same calls, with the same labels, extents, cap, element type and tracked operands"
+                    "ranks 0 and {rank} disagree while {task}: every rank must make the same calls, \
+                 with the same labels, extents, cap, element type and tracked operands"
                 ),
             )),
             None => Ok(()),

@@ -156,7 +156,7 @@ impl Slices {
         backwards.iter().rev().map(renumbered).collect()
     }
 
-    /// The width after a label's present one: about half, and a divisor of the extent if one is near.
+    /// The width after a label's present one: about half, and if possible a divisor of its extent.
     fn narrower(&self, label: usize, may_be_ragged: bool) -> f64 {
         let (whole, width) = (self.whole[label], self.order.extents[label]);
         let fewest = (whole / (width / 2.0).ceil()).ceil();
