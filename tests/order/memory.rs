@@ -177,7 +177,7 @@ fn caps_near_the_least_hold_for_hundreds_of_tensors() {
 #[test]
 fn a_backward_pass_stays_within_four_times_the_cap() {
     launched(&[vec![]], || {
-        let (labels, cap) = (Labels::lattice(6, 7), 1 << 21);
+        let (labels, cap) = (Labels::lattice(6, 10), 12 << 20);
         let operands: Vec<_> = loops::operands(&labels, loops::real)
             .into_iter()
             .map(Var::new)

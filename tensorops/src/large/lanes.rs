@@ -32,6 +32,31 @@ impl<T: Scalar> Powered<T> {
     }
 }
 
+/// Sets `target` to `beta * target + alpha * source`, which has its shape.
+pub(super) fn add<T: Scalar>(
+    target: &mut ViewMut<'_, T>,
+    [alpha, beta]: [T; 2],
+    source: View<'_, T>,
+    context: &mut Context,
+) -> Result<(), Error> {
+    let labels = &Vec::from_iter(0..source.layout().shape.len());
+    let output = Output {
+        tensor: target,
+        labels,
+        alpha,
+        beta,
+    };
+    Host::add(
+        output,
+        Input {
+            tensor: source,
+            labels,
+            conj: false,
+        },
+        context,
+    )
+}
+
 /// Whether a run keeps an exponent beside its numbers.
 pub(super) trait Arithmetic<T: Scalar> {
     /// The exponent of zero.
@@ -146,7 +171,6 @@ impl<T: Scalar> Work<'_, T> {
             _ => lanes.par_iter_mut().enumerate().try_for_each(advance)?,
         }
         let strides = &memory::row_major(total.dense.shape());
-        let labels = &Vec::from_iter(0..strides.len());
         for (lane, slice) in lanes.iter_mut().zip(slices) {
             let part = lane.part.as_ref().expect("the lane has run");
             let Window { starts, shape } = &self.split.output_window(slice);
@@ -155,24 +179,10 @@ impl<T: Scalar> Work<'_, T> {
                 .zip(strides)
                 .map(|(i, &stride)| i * stride as usize)
                 .sum();
-            let (alpha, beta) = (A::align(total, part.exponent), T::one());
+            let factors = [A::align(total, part.exponent), T::one()];
             let layout = Layout { shape, strides };
             let tensor = &mut ViewMut::strided(total.dense.elements_mut(), offset, layout);
-            let input = Input {
-                tensor: Host::read(&part.dense),
-                labels,
-                conj: false,
-            };
-            Host::add(
-                Output {
-                    tensor,
-                    labels,
-                    alpha,
-                    beta,
-                },
-                input,
-                &mut lane.context,
-            )?;
+            add(tensor, factors, Host::read(&part.dense), &mut lane.context)?;
         }
         Ok(())
     }

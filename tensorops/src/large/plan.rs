@@ -14,7 +14,7 @@ use crate::scalar::Holds;
 use crate::storage::{Host, Operands, OperandsOf, Target};
 
 /// The steps of a backward pass may hold this many times the cap in one slice's intermediates.
-const GRADIENT_ROOM: f64 = 2.0;
+const GRADIENT_ROOM: f64 = 1.5;
 
 /// A contraction whose order is settled, for operands of fixed shapes.
 ///

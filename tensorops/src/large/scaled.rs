@@ -7,7 +7,7 @@ use num_complex::ComplexFloat;
 use num_traits::{Float, ToPrimitive};
 
 use super::Stage;
-use super::lanes::{Arithmetic, Powered};
+use super::lanes::{Arithmetic, Powered, add};
 use super::memory::Need;
 use crate::context::Context;
 use crate::cpu::Element;
@@ -159,22 +159,11 @@ impl<T: Scalar + ComplexFloat> Arithmetic<T> for Rescaling {
 }
 
 fn copy<T: Scalar>(operand: View<'_, T>, context: &mut Context) -> Result<Dense<T>, Error> {
-    let shape = operand.layout().shape;
-    let (mut copy, labels) = (Powered::new(shape)?.dense, &Vec::from_iter(0..shape.len()));
-    let (tensor, alpha, beta) = (&mut Host::write(&mut copy), T::one(), T::zero());
-    let input = Input {
-        tensor: operand,
-        labels,
-        conj: false,
-    };
-    Host::add(
-        Output {
-            tensor,
-            labels,
-            alpha,
-            beta,
-        },
-        input,
+    let mut copy = Powered::new(operand.layout().shape)?.dense;
+    add(
+        &mut Host::write(&mut copy),
+        [T::one(), T::zero()],
+        operand,
         context,
     )?;
     Ok(copy)

@@ -17,7 +17,7 @@ pub(super) const WARM: f64 = 0.3;
 const COLD: f64 = 0.06;
 /// The last part of a round takes improvements only.
 const QUENCH: f64 = 0.96;
-const SELECTIONS: f64 = 24.0;
+const SELECTIONS: f64 = 12.0;
 /// The most steps of one tree between two looks at the clock: under a millisecond.
 const BATCH: u64 = 4096;
 

@@ -204,14 +204,14 @@ impl<'a> Searcher<'a> {
         }
         let used = self.budget.used();
         let at = |part: f64| used + part * (until - used);
-        self.anneal_core(tariff, at(0.92));
+        self.anneal_core(tariff, at(0.95));
         // On the whole network, where the simplifying steps may move too.
         let round = Round {
             tariff,
             temperature: WARM,
             population: 1,
             steps: 2048 * tensors as u64,
-            until: at(0.96),
+            until: at(0.975),
         };
         if self.budget.used() < round.until {
             let pairs = round.run(&self.best, &mut self.budget, &mut self.rng);
@@ -224,7 +224,7 @@ impl<'a> Searcher<'a> {
         }
     }
 
-    /// Each round is twice as long as the one before: small networks gain from many starts, large
+    /// Each round is longer than the one before: small networks gain from many starts, large
     /// ones from one slow cooling, and an early stop finds a finished order.
     fn anneal_core(&mut self, tariff: Tariff, until: f64) {
         let tensors = self.best_core.inputs() as u64;
@@ -244,7 +244,12 @@ impl<'a> Searcher<'a> {
             }
             let round = Round {
                 tariff,
-                temperature: if sweeps < 64 { WARM } else { HOT },
+                // No one temperature suits every network.
+                temperature: if sweeps < 64 {
+                    WARM
+                } else {
+                    HOT * (1.0 - 0.6 * self.rng.f64())
+                },
                 population,
                 steps: if last { 4 } else { 1 } * sweeps * tensors,
                 until,
@@ -262,7 +267,12 @@ impl<'a> Searcher<'a> {
             if tariff.score(&order) < tariff.score(&self.best_core) {
                 self.best_core = order.clone();
             }
-            sweeps = sweeps.saturating_mul(2).min(1 << 24);
+            let growth = if sweeps < FRESH_START {
+                sweeps
+            } else {
+                sweeps / 2
+            };
+            sweeps = (sweeps + growth).min(1 << 24);
         }
     }
 }

@@ -54,7 +54,7 @@ impl Searcher<'_> {
         self.improve(0.4);
         let mut best = cap.fit(self.unsliced())?;
         if best.count() == 1.0 {
-            self.improve(0.95);
+            self.improve(0.99);
             let better = cap
                 .fit(self.unsliced())
                 .filter(|new| self.price(new) < self.price(&best));
