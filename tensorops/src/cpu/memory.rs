@@ -13,7 +13,10 @@ const HUGE_PAGE: usize = 2 << 20;
 /// Blocks up to this size are kept by their thread, which takes no lock.
 const LARGEST_LOCAL: usize = 1 << 20;
 const MOST_LOCAL_BYTES: usize = 4 << 20;
-const MOST_SHARED_BYTES: usize = 512 << 20;
+/// A full thread hands on blocks from this size up: freed, they would come back as page faults.
+const LEAST_SPILLED: usize = 64 << 10;
+const MOST_SPILLED_BYTES: usize = 128 << 20;
+const MOST_SHARED_BYTES: usize = 384 << 20;
 const CLASSES: usize = class_of(LARGEST_LOCAL).0 + 1;
 
 /// Invariant: owns `bytes` bytes at `start`, from the global allocator with `Block::layout(bytes)`.
@@ -106,20 +109,53 @@ const fn class_of(bytes: usize) -> (usize, usize) {
     (4 * shift + step, ((step + 1) << shift) * ALIGNMENT)
 }
 
-struct LocalPool {
+struct SmallBlocks {
     classes: [Vec<Block>; CLASSES],
     bytes: usize,
 }
 
-impl LocalPool {
+impl SmallBlocks {
     const EMPTY: Self = Self {
         classes: [const { Vec::new() }; CLASSES],
         bytes: 0,
     };
+
+    #[inline]
+    fn pop(&mut self, class: usize) -> Option<Block> {
+        self.classes[class]
+            .pop()
+            .inspect(|block| self.bytes -= block.bytes)
+    }
+
+    /// Keeps `block`. If that would pass `most` bytes, it first hands all others to `evict`.
+    #[inline]
+    fn push(&mut self, block: Block, most: usize, evict: fn(Block)) {
+        if self.bytes + block.bytes > most {
+            self.bytes = 0;
+            self.classes
+                .iter_mut()
+                .flat_map(|class| class.drain(..))
+                .for_each(evict);
+        }
+        self.bytes += block.bytes;
+        self.classes[class_of(block.bytes).0].push(block);
+    }
+}
+
+/// What threads had no room for, such as the many values of a gradient's graph.
+fn spilled() -> MutexGuard<'static, SmallBlocks> {
+    static SPILLED: Mutex<SmallBlocks> = Mutex::new(SmallBlocks::EMPTY);
+    SPILLED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn spill(block: Block) {
+    if block.bytes >= LEAST_SPILLED {
+        spilled().push(block, MOST_SPILLED_BYTES, drop);
+    }
 }
 
 thread_local! {
-    static LOCAL: RefCell<LocalPool> = const { RefCell::new(LocalPool::EMPTY) };
+    static LOCAL: RefCell<SmallBlocks> = const { RefCell::new(SmallBlocks::EMPTY) };
 }
 
 /// The large blocks, oldest first.
@@ -130,7 +166,8 @@ fn shared() -> MutexGuard<'static, Vec<Block>> {
 
 /// Frees the shared pool and the calling thread's.
 pub(crate) fn release_pool() {
-    LOCAL.set(LocalPool::EMPTY);
+    LOCAL.set(SmallBlocks::EMPTY);
+    *spilled() = SmallBlocks::EMPTY;
     *shared() = Vec::new();
 }
 
@@ -143,13 +180,10 @@ impl Lease {
     pub fn new(bytes: usize, most: usize) -> Result<Self, Error> {
         if bytes <= LARGEST_LOCAL {
             let (class, size) = class_of(bytes);
-            let kept = LOCAL.try_with(|pool| {
-                let pool = &mut *pool.borrow_mut();
-                pool.classes[class].pop().inspect(|_| pool.bytes -= size)
-            });
-            return Ok(Self(Some(
-                kept.ok().flatten().map_or_else(|| Block::new(size), Ok)?,
-            )));
+            let local = LOCAL.try_with(|pool| pool.borrow_mut().pop(class));
+            let spare = || (size >= LEAST_SPILLED).then(|| spilled().pop(class))?;
+            let kept = local.ok().flatten().or_else(spare);
+            return Ok(Self(Some(kept.map_or_else(|| Block::new(size), Ok)?)));
         }
         let mut pool = shared();
         let sizes = || pool.iter().map(|block| block.bytes).enumerate().rev();
@@ -189,15 +223,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(block) = self.0.take() else { return };
         if block.bytes <= LARGEST_LOCAL {
-            let _ = LOCAL.try_with(|pool| {
-                let pool = &mut *pool.borrow_mut();
-                if pool.bytes + block.bytes > MOST_LOCAL_BYTES {
-                    pool.classes.iter_mut().for_each(Vec::clear);
-                    pool.bytes = 0;
-                }
-                pool.bytes += block.bytes;
-                pool.classes[class_of(block.bytes).0].push(block);
-            });
+            let _ = LOCAL.try_with(|pool| pool.borrow_mut().push(block, MOST_LOCAL_BYTES, spill));
         } else if block.bytes <= MOST_SHARED_BYTES {
             let mut pool = shared();
             pool.push(block);
