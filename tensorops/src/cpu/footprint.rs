@@ -4,9 +4,9 @@ use super::call::Call;
 use super::element::Element;
 use super::machine::{Kernel, Machine};
 use super::program::Program;
-use super::route::MOST_PARTIAL_BYTES;
-use super::steps::{Schedule, Source};
+use super::steps::{Read, Schedule, Source, Step};
 use super::view::RawView;
+use crate::notation::Axes;
 use crate::storage::Layout;
 
 /// The most that `matrixmultiply` allocates for packing in one call.
@@ -17,8 +17,6 @@ const MATRIXMULTIPLY_BYTES: f64 = 4.5 * (1 << 20) as f64;
 pub(crate) struct Footprint {
     /// The intermediates.
     pub arena: f64,
-    /// The intermediates if each step is a call of its own, with what that call adds.
-    pub stepwise: f64,
     /// The packing buffers of each worker.
     pub scratch: f64,
     /// The compiled steps, which the plan cache keeps.
@@ -43,25 +41,80 @@ impl Footprint {
         let call = unsafe { Call::unrunnable(&operands, view(&target), element, machine.kernel) };
         let program = Program::new(schedule, &call, machine);
         let [arena, one_worker] = [0, 1].map(|workers| program.workspace_bytes(workers) as f64);
-        let multiplies = machine.kernel == Kernel::MatrixMultiply;
-        let live = most_live(schedule) * element.size as f64;
-        // A step's own temporaries are permuted copies of its tensors, or the parts of a split sum.
-        let added = if multiplies {
-            live
+        let packing = if machine.kernel == Kernel::MatrixMultiply {
+            MATRIXMULTIPLY_BYTES
         } else {
-            arena.min(MOST_PARTIAL_BYTES as f64)
+            0.0
         };
         Self {
             arena,
-            stepwise: live + added,
-            scratch: one_worker - arena
-                + if multiplies {
-                    MATRIXMULTIPLY_BYTES
-                } else {
-                    0.0
-                },
+            scratch: one_worker - arena + packing,
             // Its own count leaves out spare capacity.
             program: 1.125 * program.bytes() as f64 + 1024.0,
+        }
+    }
+
+    /// A product whose steps are calls of their own, on row-major copies of the operands.
+    pub fn stepwise(
+        schedule: &Schedule,
+        operands: &[Layout<'_>],
+        element: &'static Element,
+        machine: &Machine,
+    ) -> Self {
+        let bytes = |labels: &[usize]| {
+            let extents = labels.iter().map(|&label| schedule.extents[label] as f64);
+            extents.product::<f64>() * element.size as f64
+        };
+        let mut calls = Self::default();
+        let mut call = |reads: &[Read], strides: &[isize], labels: &Axes| {
+            let renumbered = reads.iter().enumerate().map(|(position, read)| Read {
+                source: Source::Operand(position),
+                ..read.clone()
+            });
+            let alone = Schedule {
+                extents: schedule.extents.clone(),
+                shape: schedule.shape_of(labels),
+                terms: vec![vec![Step::new(renumbered.collect(), labels.clone())]],
+            };
+            let shapes: Vec<_> = reads
+                .iter()
+                .map(|read| schedule.shape_of(&read.labels))
+                .collect();
+            let layouts: Vec<_> = shapes
+                .iter()
+                .map(|shape| Layout { shape, strides })
+                .collect();
+            let target = Layout {
+                shape: &alone.shape,
+                strides: &[],
+            };
+            calls = calls.then(Self::of(&alone, &layouts, target, element, machine));
+        };
+        let (mut live, mut most) = (0.0, 0.0_f64);
+        for step in &schedule.terms[0] {
+            for read in &step.inputs {
+                if let Source::Operand(position) = read.source {
+                    call(
+                        std::slice::from_ref(read),
+                        operands[position].strides,
+                        &read.labels,
+                    );
+                    live += bytes(&read.labels);
+                }
+            }
+            call(&step.inputs, &[], &step.labels);
+            live += bytes(&step.labels);
+            most = most.max(live);
+            live -= step
+                .inputs
+                .iter()
+                .map(|read| bytes(&read.labels))
+                .sum::<f64>();
+        }
+        Self {
+            arena: calls.arena + most,
+            program: calls.program + schedule.bytes() as f64,
+            ..calls
         }
     }
 
@@ -69,7 +122,6 @@ impl Footprint {
     pub fn then(self, other: Self) -> Self {
         Self {
             arena: self.arena.max(other.arena),
-            stepwise: self.stepwise.max(other.stepwise),
             scratch: self.scratch.max(other.scratch),
             program: self.program + other.program,
         }
@@ -78,27 +130,4 @@ impl Footprint {
     pub fn workspace(&self, workers: usize) -> f64 {
         self.arena + workers as f64 * self.scratch
     }
-}
-
-/// The most elements of a product's results that are in use at once.
-fn most_live(schedule: &Schedule) -> f64 {
-    let steps = &schedule.terms[0];
-    let size = |step: usize| {
-        let extents = steps[step]
-            .labels
-            .iter()
-            .map(|&label| schedule.extents[label] as f64);
-        extents.product::<f64>()
-    };
-    let (mut live, mut most) = (0.0, 0.0_f64);
-    for (number, step) in steps.iter().enumerate() {
-        live += size(number);
-        most = most.max(live);
-        for read in &step.inputs {
-            if let Source::Step(earlier) = read.source {
-                live -= size(earlier);
-            }
-        }
-    }
-    most
 }

@@ -13,7 +13,7 @@ use super::tuned::{Choice, Contraction, Permute, Problem};
 
 /// A split sum has at most this many parts, and its partial results at most this many bytes.
 const MOST_PARTS: usize = 64;
-pub(super) const MOST_PARTIAL_BYTES: usize = 4 << 20;
+const MOST_PARTIAL_BYTES: usize = 4 << 20;
 
 impl Lowering<'_> {
     /// Adds the ops for one nest.

@@ -26,6 +26,7 @@ impl Limit {
         Setting {
             element: self.element,
             kernel: Kernel::Auto,
+            stepwise: false,
             strides: &[],
         }
     }
@@ -39,15 +40,10 @@ impl Limit {
     }
 }
 
-/// The bytes of a run on one thread, after `adjust`. It is infinite if compiling fails.
-pub(super) fn bytes_of(
-    network: &Network,
-    slices: &Slices,
-    setting: Setting<'_>,
-    adjust: fn(Need) -> Need,
-) -> f64 {
+/// The bytes of a run on one thread. It is infinite if compiling fails.
+pub(super) fn bytes_of(network: &Network, slices: &Slices, setting: Setting<'_>) -> f64 {
     let need = Need::of(&Split::new(network, slices.clone()), setting);
-    need.map_or(f64::INFINITY, |need| adjust(need).least())
+    need.map_or(f64::INFINITY, |need| need.least())
 }
 
 /// The slices to run on these operands, the bytes allowed, and what the slices need. Whatever the
@@ -55,7 +51,7 @@ pub(super) fn bytes_of(
 pub(super) fn fitted<T: Scalar>(
     runner: &Runner<'_>,
     operands: &[View<'_, T>],
-    adjust: fn(Need) -> Need,
+    stepwise: bool,
 ) -> Result<(Arc<Split>, f64, Need), Error> {
     let plan = runner.plan();
     let (network, sliced) = (&plan.0.network, plan.0.sliced.as_ref());
@@ -68,17 +64,18 @@ pub(super) fn fitted<T: Scalar>(
     let setting = Setting {
         element: Element::of::<T>(),
         kernel: runner.kernel(),
+        stepwise,
         strides: &Vec::from_iter(operands.iter().map(|a| a.layout().strides)),
     };
-    let assumed = element.id == setting.element.id && setting.kernel == Kernel::Auto;
-    let need = adjust(match assumed && memory::are_standard(operands) {
+    let assumed = element.id == setting.element.id && setting.kernel == Kernel::Auto && !stepwise;
+    let need = match assumed && memory::are_standard(operands) {
         true => planned,
         false => Need::of(&split, setting)?,
-    });
+    };
     if need.least() <= bytes {
         return Ok((split, bytes, need));
     }
-    let least = |slices: &Slices| bytes_of(network, slices, setting, adjust);
+    let least = |slices: &Slices| bytes_of(network, slices, setting);
     let limit = Limit {
         bytes,
         element: setting.element,
@@ -89,11 +86,11 @@ pub(super) fn fitted<T: Scalar>(
     let Some(finer) = finer.filter(|finer| finer.effort() <= MOST_SLOWDOWN * split.effort()) else {
         refuse!(
             TooLarge,
-            "with this element type, kernel and layout the plan's slices need {:.0} bytes, \
+            "with these operands and options the plan's slices need {:.0} bytes, \
              past its cap of {bytes}: search again with a larger cap",
             need.least()
         );
     };
-    let need = adjust(Need::of(&finer, setting)?);
+    let need = Need::of(&finer, setting)?;
     Ok((Arc::new(finer), bytes, need))
 }

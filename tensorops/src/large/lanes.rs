@@ -7,7 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::cap::fitted;
-use super::memory::{self, Need, Spread};
+use super::memory::{self, Spread};
 use super::{Runner, Split, Stage, Window};
 use crate::context::Context;
 use crate::error::Error;
@@ -61,8 +61,8 @@ pub(super) fn add<T: Scalar>(
 pub(super) trait Arithmetic<T: Scalar> {
     /// The exponent of zero.
     const LOWEST: i64;
-
-    fn need(need: Need) -> Need;
+    /// Whether each step is a call of its own.
+    const STEPWISE: bool;
 
     /// Overwrites `result`, all but its exponent, which is returned.
     fn evaluate(
@@ -81,10 +81,7 @@ pub(super) struct Plain;
 
 impl<T: Scalar> Arithmetic<T> for Plain {
     const LOWEST: i64 = 0;
-
-    fn need(need: Need) -> Need {
-        need
-    }
+    const STEPWISE: bool = false;
 
     fn evaluate(
         stage: &Stage,
@@ -192,7 +189,7 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     runner: &mut Runner<'_>,
     operands: &[View<'_, T>],
 ) -> Result<Powered<T>, Error> {
-    let fitted = fitted(runner, operands, A::need).and_then(|fit| Ok((fit.0.count()?, fit)));
+    let fitted = fitted(runner, operands, A::STEPWISE).and_then(|fit| Ok((fit.0.count()?, fit)));
     let alone = super::Cluster::alone();
     let cluster = runner.plan().cluster().unwrap_or(&alone);
     let cuts = fitted.as_ref().ok().map(|(_, fit)| fit.0.fingerprint());

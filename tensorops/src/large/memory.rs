@@ -1,6 +1,6 @@
 //! The bytes that a sliced run takes, and how many slices and threads a cap has room for.
 
-use super::split::{Split, Stage};
+use super::{Network, Split, Stage};
 use crate::cpu::{Element, Footprint, Kernel};
 use crate::error::Error;
 use crate::notation::Axes;
@@ -21,6 +21,8 @@ const BYTES_PER_RUN: f64 = 32768.0;
 pub(super) struct Setting<'a> {
     pub element: &'static Element,
     pub kernel: Kernel,
+    /// Whether each step is a call of its own.
+    pub stepwise: bool,
     /// Those of the network's inputs. Empty stands for row-major.
     pub strides: &'a [&'a [isize]],
 }
@@ -38,8 +40,6 @@ pub(super) struct Need {
     each: Footprint,
     /// One slice's part of the result.
     part: f64,
-    /// The two largest operands of any stage.
-    operands: f64,
 }
 
 /// How a run spreads over threads.
@@ -76,56 +76,62 @@ fn elements(shape: &[usize]) -> f64 {
     shape.iter().map(|&extent| extent as f64).product()
 }
 
+/// What one stage takes with labels of these extents: its footprint, the bytes of its result, and
+/// the bytes that compiling it holds for a moment.
+fn measure(
+    network: &Network,
+    stage: &Stage,
+    extent: impl Fn(usize) -> usize,
+    setting: Setting<'_>,
+) -> Result<(Footprint, f64, f64), Error> {
+    let shape = |place| stage.labels(place).map(&extent).collect::<Axes>();
+    let shapes: Vec<Axes> = (0..=stage.inputs.len()).map(shape).collect();
+    let strides = |&tensor: &usize| {
+        let input = network.equation.operands.get(tensor);
+        match (setting.strides.get(tensor), input) {
+            (Some(given), _) => given.to_vec(),
+            (None, Some(input)) => row_major(&network.shape(&input.labels)),
+            (None, None) => Vec::new(),
+        }
+    };
+    let strides: Vec<_> = stage
+        .inputs
+        .iter()
+        .map(strides)
+        .chain([Vec::new()])
+        .collect();
+    let layouts = shapes.iter().zip(&strides);
+    let mut layouts: Vec<_> = layouts
+        .map(|(shape, strides)| Layout { shape, strides })
+        .collect();
+    let target = layouts.pop().expect("the result is last");
+    let Setting {
+        element,
+        kernel,
+        stepwise,
+        ..
+    } = setting;
+    let footprint =
+        stage.with_formula(|f| plan::footprint(f, &layouts, target, element, kernel, stepwise))?;
+    let axes: usize = shapes.iter().map(Axes::len).sum();
+    let compiling = COMPILING_PER_TENSOR * shapes.len() as f64 + PER_AXIS * axes as f64;
+    Ok((
+        footprint,
+        elements(target.shape) * element.size as f64,
+        compiling,
+    ))
+}
+
 impl Need {
     /// Compiles every stage to see what it takes.
     pub fn of(split: &Split, setting: Setting<'_>) -> Result<Self, Error> {
         let (network, size) = (&split.network, setting.element.size as f64);
-        let mut need = Self::default();
-        let mut measure = |stage: &Stage, extent: &dyn Fn(usize) -> usize| {
-            let shape = |place| stage.labels(place).map(extent).collect::<Axes>();
-            let shapes: Vec<Axes> = (0..=stage.inputs.len()).map(shape).collect();
-            let strides = stage
-                .inputs
-                .iter()
-                .map(|&tensor| match setting.strides.get(tensor) {
-                    Some(strides) => strides.to_vec(),
-                    None => network
-                        .equation
-                        .operands
-                        .get(tensor)
-                        .map_or(Vec::new(), |operand| {
-                            row_major(&network.shape(&operand.labels))
-                        }),
-                });
-            let strides: Vec<_> = strides.chain([Vec::new()]).collect();
-            let layouts = shapes.iter().zip(&strides);
-            let mut layouts: Vec<_> = layouts
-                .map(|(shape, strides)| Layout { shape, strides })
-                .collect();
-            let axes: usize = shapes.iter().map(Axes::len).sum();
-            let compiling = COMPILING_PER_TENSOR * shapes.len() as f64 + PER_AXIS * axes as f64;
-            need.compiling = need.compiling.max(compiling);
-            let target = layouts.pop().expect("the result is last");
-            let largest = layouts
-                .iter()
-                .map(|l| elements(l.shape))
-                .fold(0.0, f64::max);
-            need.operands = need.operands.max(2.0 * largest * size);
-            let Setting {
-                element, kernel, ..
-            } = setting;
-            let footprint = |formula: crate::notation::Formula<'_>| {
-                plan::footprint(formula, &layouts, target, element, kernel)
-            };
-            Ok::<_, Error>((
-                stage.with_formula(footprint)?,
-                elements(target.shape) * size,
-            ))
-        };
         let (mut once, mut each) = (Footprint::default(), Footprint::default());
-        let (mut kept, mut part) = (0.0, 0.0_f64);
+        let (mut kept, mut part, mut compiling) = (0.0, 0.0_f64, 0.0_f64);
         for stage in &split.once {
-            let (footprint, result) = measure(stage, &|label| network.extents[label])?;
+            let (footprint, result, passing) =
+                measure(network, stage, |label| network.extents[label], setting)?;
+            compiling = compiling.max(passing);
             (once, kept) = (once.then(footprint), kept + result);
         }
         // A short last range makes another kind of slice.
@@ -139,7 +145,8 @@ impl Need {
                     _ => width.min(whole),
                 }
             };
-            let (footprint, result) = measure(&split.each, &extent)?;
+            let (footprint, result, passing) = measure(network, &split.each, extent, setting)?;
+            compiling = compiling.max(passing);
             (each, part) = (each.then(footprint), part.max(result));
         }
         let operands = &network.equation.operands;
@@ -151,25 +158,8 @@ impl Need {
             part: if slices.count() > 1.0 { part } else { 0.0 },
             once,
             each,
-            ..need
+            compiling,
         })
-    }
-
-    /// A run with an exponent takes one step at a time: it has the intermediates beside a step's
-    /// own workspace, copies its operands, and compiles each step apart.
-    pub fn scaled(self) -> Self {
-        let stepwise = |footprint: Footprint| Footprint {
-            arena: footprint.stepwise + self.operands,
-            ..footprint
-        };
-        Self {
-            // Here the schedules stay in the cache.
-            fixed: self.fixed + self.once.program,
-            compiling: 2.0 * self.compiling,
-            once: stepwise(self.once),
-            each: stepwise(self.each),
-            ..self
-        }
     }
 
     fn bytes(&self, spread: Spread, threads: usize) -> f64 {

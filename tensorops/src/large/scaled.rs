@@ -8,7 +8,6 @@ use num_traits::{Float, ToPrimitive};
 
 use super::Stage;
 use super::lanes::{Arithmetic, Powered, add};
-use super::memory::Need;
 use crate::context::Context;
 use crate::cpu::Element;
 use crate::error::Error;
@@ -96,10 +95,7 @@ pub(super) struct Rescaling;
 
 impl<T: Scalar + ComplexFloat> Arithmetic<T> for Rescaling {
     const LOWEST: i64 = ZERO;
-
-    fn need(need: Need) -> Need {
-        need.scaled()
-    }
+    const STEPWISE: bool = true;
 
     fn evaluate(
         stage: &Stage,

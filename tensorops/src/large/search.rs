@@ -253,7 +253,7 @@ impl<'a> Search<'a> {
             divide(&mut slices, self.min_slices, processes);
             return Ok(slices);
         };
-        let need = |slices: &Slices| bytes_of(network, slices, limit.setting(), |need| need);
+        let need = |slices: &Slices| bytes_of(network, slices, limit.setting());
         let (cap, least) = (limit.cap(&need), need(&slices.finest()));
         let least = if least > limit.bytes {
             least.min(need(&slices))

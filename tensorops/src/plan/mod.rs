@@ -84,17 +84,21 @@ fn find_program(formula: &Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Progr
     )
 }
 
-/// The memory that overwriting `target` would take. Nothing is cached.
+/// The memory that overwriting `target` would take, in one call or step by step.
 pub(crate) fn footprint(
     formula: Formula<'_>,
     layouts: &[Layout<'_>],
     target: Layout<'_>,
     element: &'static Element,
     kernel: Kernel,
+    stepwise: bool,
 ) -> Result<Footprint, Error> {
     let machine = Machine::new(element, kernel)?;
     let schedule = build(formula, layouts, Some(target), &machine)?;
-    Ok(Footprint::of(&schedule, layouts, target, element, &machine))
+    Ok(match stepwise {
+        true => Footprint::stepwise(&schedule, layouts, element, &machine),
+        false => Footprint::of(&schedule, layouts, target, element, &machine),
+    })
 }
 
 /// The steps for a call on any storage, from the cache if they are there.
