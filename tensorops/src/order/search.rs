@@ -277,7 +277,7 @@ impl<'a> Searcher<'a> {
     }
 }
 
-fn greedy_order(network: &Graph, appetite: f64) -> Graph {
+pub(super) fn greedy_order(network: &Graph, appetite: f64) -> Graph {
     let mut order = network.clone();
     greedy::finish(&mut order, appetite);
     order

@@ -2,11 +2,15 @@
 
 use fastrand::Rng;
 
-use super::anneal::{Round, WARM};
+use super::anneal::{HOT, Round, WARM};
+use super::search::greedy_order;
 use super::{Graph, Searcher, Slices};
 
 /// The steps for each tensor that let a tree adapt to one more cut.
 const SWEEPS: u64 = 24;
+const LONGEST_SERIES: u64 = 64;
+/// The rest of the budget is for settling the plan.
+const UNTIL: f64 = 0.97;
 
 /// A bound on memory.
 pub(crate) struct Cap<'a> {
@@ -51,7 +55,7 @@ impl Searcher<'_> {
 
     /// Spends the whole budget on an order and slices that fit `cap`.
     pub fn within(&mut self, cap: &Cap) -> Option<Slices> {
-        self.improve(0.4);
+        self.improve(0.25);
         let mut best = cap.fit(self.unsliced())?;
         if best.count() == 1.0 {
             self.improve(0.99);
@@ -68,48 +72,66 @@ impl Searcher<'_> {
         };
         let overhead = (cap.need)(&best) - best.peak() * cap.element_bytes;
         let mut room = ((cap.bytes - overhead) / cap.element_bytes).max(best.peak());
-        let mut current = best.with_order(start.clone());
-        let (mut current_price, mut attempts) = (f64::INFINITY, 0);
-        while self.budget.used() < 0.97 {
-            let mut trial = current.clone();
-            let cut: Vec<usize> = trial.labels().collect();
-            if attempts % 64 == 0 {
-                (trial, current_price) = (Slices::new(start.clone()), f64::INFINITY);
-            } else {
-                for _ in 0..self.rng.usize(1..=3).min(cut.len()) {
-                    let label = cut[self.rng.usize(..cut.len())];
-                    trial.order.extents[label] = trial.whole[label];
+        // Orders of equal cost can slice very differently, so series of trials from new orders
+        // take turns with series from the best trial so far.
+        let mut leader = (f64::INFINITY, Slices::new(start));
+        for series in 0_u64.. {
+            let mut current = leader.clone();
+            if series % 3 != 0 {
+                current = (f64::INFINITY, self.new_start(&network, series));
+            }
+            for _ in 0..(2 + series / 3).min(LONGEST_SERIES) {
+                if self.budget.used() >= UNTIL {
+                    return Some(best);
                 }
-            }
-            attempts += 1;
-            if !self.descend(&mut trial, &network, room) {
-                continue;
-            }
-            let price = self.price(&trial);
-            if price < self.price(&best) * 0.999 {
-                let pairs = &trial.order.pairs;
-                let order = if whole {
-                    network.after(pairs)
-                } else {
-                    self.simplified.expand(pairs)
+                let Some(trial) = self.vary(&current.1, &network, room) else {
+                    continue;
                 };
-                let full = self.sequence(&trial.with_order(order));
-                let fitted = cap.fit(full.clone());
-                self.budget.spend(256 * self.network.inputs() as u64);
-                match fitted.filter(|new| self.price(new) < self.price(&best)) {
-                    Some(better) => best = better,
-                    // The estimate was too hopeful.
-                    None => {
+                let price = self.price(&trial);
+                if price < self.price(&best) * 0.999 {
+                    let pairs = &trial.order.pairs;
+                    let order = if whole {
+                        network.after(pairs)
+                    } else {
+                        self.simplified.expand(pairs)
+                    };
+                    let fitted = cap.fit(self.sequence(&trial.with_order(order)));
+                    self.budget.spend(256 * self.network.inputs() as u64);
+                    let Some(better) = fitted.filter(|new| self.price(new) < self.price(&best))
+                    else {
+                        // The estimate was too hopeful.
                         room = (0.97 * room).max(best.peak());
                         continue;
-                    }
+                    };
+                    best = better;
                 }
-            }
-            if price < 1.05 * current_price {
-                (current, current_price) = (trial, price);
+                if price < leader.0 {
+                    leader = (price, trial.clone());
+                }
+                if price < 1.05 * current.0 {
+                    current = (price, trial);
+                }
             }
         }
         Some(best)
+    }
+
+    /// A whole order that is annealed anew, now and then for narrow tensors and not for cost.
+    fn new_start(&mut self, network: &Graph, series: u64) -> Slices {
+        let tariff = self.objective.tariff();
+        let round = Round {
+            tariff: if self.rng.u8(..3) == 0 {
+                tariff.capped(1.0)
+            } else {
+                tariff
+            },
+            temperature: HOT,
+            population: 1,
+            steps: SWEEPS * (8 + 2 * series) * network.inputs() as u64,
+            until: UNTIL,
+        };
+        let start = greedy_order(network, 2.0 * self.rng.f64());
+        Slices::new(network.after(&round.run(&start, &mut self.budget, &mut self.rng)))
     }
 
     fn price(&self, slices: &Slices) -> f64 {
@@ -117,31 +139,36 @@ impl Searcher<'_> {
         slices.multiplications() + per_element * slices.count() * slices.order.written()
     }
 
-    /// Anneals and cuts in turn until the intermediates fit in `room` elements.
-    fn descend(&mut self, slices: &mut Slices, network: &Graph, room: f64) -> bool {
+    /// Undoes a few cuts, then anneals and cuts in turn until the intermediates fit in `room`.
+    fn vary(&mut self, slices: &Slices, network: &Graph, room: f64) -> Option<Slices> {
+        let (mut slices, cut) = (slices.clone(), Vec::from_iter(slices.labels()));
+        for _ in 0..self.rng.usize(1..=3).min(cut.len()) {
+            let label = cut[self.rng.usize(..cut.len())];
+            slices.order.extents[label] = slices.whole[label];
+        }
         let steps = SWEEPS * network.inputs() as u64;
         let (noise, squeeze) = (self.rng.f64(), self.rng.bool());
         let mut network = network.clone();
-        while self.budget.used() < 0.97 {
+        while self.budget.used() < UNTIL {
             let widest = slices.order.largest() * if squeeze { 0.5 } else { 1.0 };
             let round = Round {
                 tariff: self.objective.tariff().capped(widest.max(room / 3.0)),
                 temperature: WARM * (0.5 + self.rng.f64()),
                 population: 1,
                 steps,
-                until: 0.97,
+                until: UNTIL,
             };
             network.extents.clone_from(&slices.order.extents);
             slices.order =
                 network.after(&round.run(&slices.order, &mut self.budget, &mut self.rng));
             self.budget.spend(steps / 2);
             if slices.peak() <= room {
-                return true;
+                return Some(slices);
             }
             if !slices.narrow(noise, &mut self.rng) {
-                return false;
+                return None;
             }
         }
-        false
+        None
     }
 }
