@@ -21,7 +21,7 @@ fn sliced_gradients_match_plain_loops() {
             .plan()
             .unwrap();
         let arrays = loops::operands(&labels, loops::complex);
-        let tracked = |place: usize| (place + seed as usize) % 4 == 0;
+        let tracked = |place: usize| (place + seed as usize).is_multiple_of(4);
         let var = |(place, array)| {
             if tracked(place) {
                 Var::new(array)

@@ -23,7 +23,7 @@ fn random_sliced_plans_match_plain_loops() {
         ragged += plan
             .sliced_labels()
             .iter()
-            .filter(|cut| labels.extents[cut.0] % cut.1 != 0)
+            .filter(|cut| !labels.extents[cut.0].is_multiple_of(cut.1))
             .count();
         let integers = loops::operands(&labels, loops::integer);
         assert_eq!(
