@@ -58,7 +58,7 @@ impl Block {
         let layouts = [A, B].map(|side| {
             let matters = |place: usize| {
                 block[place].strides[side] != 0
-                    || (choice.is_lane(place) && (side == B || choice.kind().lanewise))
+                    || (choice.is_lane(place) && (side == B || choice.mode != Mode::Broadcast))
             };
             (0..block.len())
                 .filter(|&place| block[place] != whole[place] && matters(place))

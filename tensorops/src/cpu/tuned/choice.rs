@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::shuffle::{Elements, FreeMove, Move};
-use super::tile::{Grid, Kind, MOST_VECTORS};
+use super::tile::{Grid, Kind, MOST_VECTORS, reads};
 use super::{Problem, chain, traffic};
 use crate::cpu::machine::caches;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
@@ -27,6 +27,8 @@ pub(in crate::cpu) struct Choice {
     pub swapped: bool,
     pub(super) mode: Mode,
     lanes: usize,
+    /// How the tiles read A.
+    reads: u8,
     /// Whether A and B are packed, and whether C is staged.
     pub(super) buffered: [bool; 3],
     pub cycles: f64,
@@ -123,7 +125,7 @@ impl Choice {
         let vectors = nest::count(&problem.axes) as f64 / length as f64
             * length.div_ceil(problem.width()) as f64;
         let moves = buffered.iter().filter(|&&is_buffered| is_buffered).count();
-        let least_each = if mode != Mode::Broadcast || problem.is_complex(A) {
+        let least_each = if mode == Mode::Lanewise || problem.is_complex(A) {
             1.0
         } else {
             0.5
@@ -136,11 +138,21 @@ impl Choice {
         axes.iter_mut()
             .zip(lanes.iter().copied().chain(others))
             .for_each(|(axis, place)| *axis = problem.axes[place]);
+        let has_columns = problem
+            .axes
+            .iter()
+            .any(|axis| !axis.is_summed() && axis.strides[A] == 0);
+        let reads = match mode {
+            Mode::Broadcast => reads::ELEMENT,
+            Mode::Reduce if has_columns => reads::VECTOR,
+            _ => reads::VECTOR_EACH,
+        };
         let mut choice = Self {
             problem: Problem { axes, ..*problem },
             swapped,
             mode,
             lanes: lanes.len(),
+            reads,
             buffered,
             cycles: 0.0,
         };
@@ -173,9 +185,15 @@ impl Choice {
                 reuse(B) >= 64.0 && is_large(B, first / 2.0),
             )
         } else {
+            // A tile with one vector a row already uses each load several times.
+            let often = if self.reads == reads::VECTOR {
+                48.0
+            } else {
+                6.0
+            };
             (
-                reuse(A) >= 6.0 && is_large(A, first),
-                reuse(B) >= 6.0 && is_large(B, first),
+                reuse(A) >= often && is_large(A, first),
+                reuse(B) >= often && is_large(B, first),
             )
         };
         self.buffered[A] |= a;
@@ -186,7 +204,7 @@ impl Choice {
         Kind {
             double: self.problem.double,
             complex: self.problem.is_complex(A),
-            lanewise: self.mode != Mode::Broadcast,
+            reads: self.reads,
         }
     }
 
@@ -226,7 +244,7 @@ impl Choice {
             let role = match axis {
                 _ if axis.is_summed() => &mut roles.depth,
                 _ if Self::is_row(&axis) => &mut roles.rows,
-                _ if axis.strides[A] == 0 || self.mode != Mode::Broadcast => &mut roles.columns,
+                _ if axis.strides[A] == 0 || self.reads == reads::VECTOR_EACH => &mut roles.columns,
                 _ => &mut roles.batches,
             };
             role.push(axis);

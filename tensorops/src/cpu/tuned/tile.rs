@@ -18,24 +18,29 @@ pub(super) struct Kind {
     pub double: bool,
     /// Whether A is complex.
     pub complex: bool,
-    /// Whether A is read in vectors, as B is, and not broadcast.
-    pub lanewise: bool,
+    /// One of [`reads`].
+    pub reads: u8,
 }
 
-/// The most rows whose sums fit the registers beside `vectors` of B and an element of A.
-pub(super) const fn most_rows(
-    registers: usize,
-    vectors: usize,
-    complex: bool,
-    lanewise: bool,
-) -> usize {
+/// What a row of a tile reads of A at each point of the sum. An enum cannot be a const parameter.
+pub(super) mod reads {
+    /// One element, which is broadcast.
+    pub const ELEMENT: u8 = 0;
+    /// One vector.
+    pub const VECTOR: u8 = 1;
+    /// A vector for each column.
+    pub const VECTOR_EACH: u8 = 2;
+}
+
+/// The most rows whose sums fit the registers beside `vectors` of B and what is read of A.
+pub(super) const fn most_rows(registers: usize, vectors: usize, complex: bool, reads: u8) -> usize {
     let parts = if complex { 2 } else { 1 };
     let fitting = (registers - vectors - 1) / vectors / parts;
-    // Beyond these, the rows' addresses leave the general registers and nothing is gained.
-    let useful = match (lanewise, complex) {
-        (true, _) => 3 - parts,
-        (false, true) => 4,
-        (false, false) => 8,
+    // Beyond these, the rows' addresses leave the general registers or nothing is gained.
+    let useful = match reads {
+        reads::ELEMENT => 8 / parts,
+        reads::VECTOR => 5 - parts,
+        _ => 3 - parts,
     };
     if fitting < useful { fitting } else { useful }
 }
@@ -87,7 +92,7 @@ impl Grid {
         };
         for most in (1..=MOST_VECTORS.min(columns)).rev() {
             let counts = [
-                rows.div_ceil(most_rows(simd.registers, most, kind.complex, kind.lanewise)),
+                rows.div_ceil(most_rows(simd.registers, most, kind.complex, kind.reads)),
                 columns.div_ceil(most),
             ];
             let (height, width) = (
@@ -97,10 +102,10 @@ impl Grid {
             let sums = height * width;
             // A vector often straddles two lines, and then takes two loads.
             let loads = 1.7 * width
-                + if kind.lanewise {
-                    1.7 * sums
-                } else {
-                    height * parts
+                + match kind.reads {
+                    reads::ELEMENT => height * parts,
+                    reads::VECTOR => 1.7 * height,
+                    _ => 1.7 * sums,
                 };
             // A sum waits four cycles for its last step, and loads are never quite free.
             let step = (0.5 * sums * parts).max(0.6 * loads).max(4.0) + 0.03 * (loads + width);

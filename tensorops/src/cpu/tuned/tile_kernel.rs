@@ -6,6 +6,7 @@
 use std::marker::PhantomData;
 
 use super::state::State;
+use super::tile::reads::{ELEMENT, VECTOR, VECTOR_EACH};
 use super::tile::{Column, Kernel, Kind, STRETCH, Tiles, most_rows};
 use crate::cpu::nest::{A, B, C};
 use crate::cpu::simd::{Isa, Job, Real};
@@ -28,11 +29,13 @@ pub(super) use unrolled;
 /// The kernel for tiles of `[rows, vectors]`, where [`most_rows`] allows that many.
 pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
     fn by_type<S: Isa, R: Real>(kind: Kind, shape: [usize; 2]) -> Kernel {
-        match (kind.complex, kind.lanewise) {
-            (false, false) => by_shape::<S, R, false, false>(shape),
-            (true, false) => by_shape::<S, R, true, false>(shape),
-            (false, true) => by_shape::<S, R, false, true>(shape),
-            (true, true) => by_shape::<S, R, true, true>(shape),
+        match (kind.complex, kind.reads) {
+            (false, ELEMENT) => by_shape::<S, R, false, ELEMENT>(shape),
+            (true, ELEMENT) => by_shape::<S, R, true, ELEMENT>(shape),
+            (false, VECTOR) => by_shape::<S, R, false, VECTOR>(shape),
+            (true, VECTOR) => by_shape::<S, R, true, VECTOR>(shape),
+            (false, _) => by_shape::<S, R, false, VECTOR_EACH>(shape),
+            (true, _) => by_shape::<S, R, true, VECTOR_EACH>(shape),
         }
     }
     if kind.double {
@@ -42,14 +45,12 @@ pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
     }
 }
 
-fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const LANEWISE: bool>(
-    shape: [usize; 2],
-) -> Kernel {
+fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8>(shape: [usize; 2]) -> Kernel {
     macro_rules! shapes {
         ($($rows:literal)*) => {$(shapes!($rows: 1 2 3 4);)*};
         ($rows:literal: $($vectors:literal)*) => {$(
-            if const { $rows <= most_rows(S::REGISTERS, $vectors, COMPLEX, LANEWISE) } && shape == [$rows, $vectors] {
-                return S::enter::<Tile<R, $rows, $vectors, COMPLEX, LANEWISE>>;
+            if const { $rows <= most_rows(S::REGISTERS, $vectors, COMPLEX, READS) } && shape == [$rows, $vectors] {
+                return S::enter::<Tile<R, $rows, $vectors, COMPLEX, READS>>;
             }
         )*};
     }
@@ -57,16 +58,16 @@ fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const LANEWISE: bool>(
     unreachable!("there is no tile of shape {shape:?}")
 }
 
-/// `COMPLEX`: A is complex. `LANEWISE`: A is read in vectors, as B is, and not broadcast.
-struct Tile<R, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const LANEWISE: bool>(
+/// `COMPLEX`: A is complex. `READS`: how A is read.
+struct Tile<R, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8>(
     PhantomData<R>,
 );
 
 /// The sums of B's vectors times A's real parts, and times its imaginary parts.
 type Sums<S, const ROWS: usize, const VECTORS: usize> = [[[S; VECTORS]; ROWS]; 2];
 
-impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const LANEWISE: bool>
-    Tile<R, ROWS, VECTORS, COMPLEX, LANEWISE>
+impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8>
+    Tile<R, ROWS, VECTORS, COMPLEX, READS>
 {
     #[inline(always)]
     unsafe fn multiply<S: Isa, const MASKED: bool>(
@@ -90,10 +91,15 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                 for i in 0..ROWS {
                     let a = a[i].wrapping_offset(in_a);
                     for j in 0..VECTORS {
-                        let [real, imaginary] = if LANEWISE {
+                        let [real, imaginary] = if READS != ELEMENT {
+                            let column = if READS == VECTOR_EACH {
+                                &columns[j]
+                            } else {
+                                &columns[0]
+                            };
                             let x = load::<S, MASKED>(
-                                a.wrapping_offset(columns[j].offsets[A]),
-                                columns[j].mask,
+                                a.wrapping_offset(column.offsets[A]),
+                                column.mask,
                             );
                             if COMPLEX {
                                 x.butterfly(x, R::WORDS)
@@ -144,7 +150,7 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                 let signs = S::pairs::<R>(tiles.imaginary_signs);
                 each!(|x, i, j| by_imaginary[i][j].swap_pairs::<R>().mul_add::<R>(signs, x));
             }
-            if LANEWISE && tiles.reduced_mask != 0 {
+            if READS != ELEMENT && tiles.reduced_mask != 0 {
                 each!(|x, i, j| x
                     .fold::<R>(8)
                     .fold::<R>(4)
@@ -197,8 +203,8 @@ unsafe fn load<S: Isa, const MASKED: bool>(from: *const u8, mask: u32) -> S {
     }
 }
 
-impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const LANEWISE: bool>
-    Job for Tile<R, ROWS, VECTORS, COMPLEX, LANEWISE>
+impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8> Job
+    for Tile<R, ROWS, VECTORS, COMPLEX, READS>
 {
     type Plan = Tiles;
     type State = State;
