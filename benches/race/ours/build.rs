@@ -102,7 +102,8 @@ fn site(mode: &str, case: &Case) -> String {
                 .iter()
                 .map(|leaf| format!("visit(gradients.wrt({leaf}).into_dyn());"));
             return format!(
-                "{code}visiting(move |visit| {{
+                "{code}let y = tensorops_ad::Var::constant(y);
+                visiting(move |visit| {{
                     let value = tensor!({sums}{open} := {term});
                     let gradients = value.pullback(&y);
                     visit(value.value().into_dyn());
