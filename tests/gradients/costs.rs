@@ -1,7 +1,7 @@
 //! What a graph keeps and what a sweep allocates, counted in bytes on the test's own thread.
 
 use allocation_counter::measure;
-use tensorops_ad::ndarray::{Array1, Array2, Ix1, Ix2};
+use tensorops_ad::ndarray::{Array1, Array2, Ix1, Ix2, s};
 use tensorops_ad::prelude::*;
 
 /// Small enough for the thread's own pool, which starts empty, and for one thread to compute.
@@ -82,6 +82,21 @@ fn an_element_costs_one_element_in_every_sweep() {
     // One for the cotangent of the gradient, and one for that of `x`.
     assert!(peak(|| total.backward()) <= 2);
     assert_eq!(total.backward().wrt(&x).sum(), 8.0);
+}
+
+#[test]
+fn filling_row_from_row_keeps_no_copies_of_the_whole() {
+    let x = Var::new(Array2::<f64>::ones((16, LEN / 16)));
+    let filled = || {
+        let mut y = x.clone();
+        for row in 1..16 {
+            y.assign_slice(s![row, ..], y.index_axis(0, row - 1).sin());
+        }
+        y
+    };
+    assert!(peak(filled) <= 3);
+    let last = (1..16).fold(1.0_f64, |y, _| y.sin());
+    assert_eq!(filled().get([15, 0]).item(), last);
 }
 
 #[test]

@@ -53,7 +53,8 @@ impl Node {
         &self,
         change: impl Fn(&Window) -> Result<Window, Error>,
     ) -> Result<Self, Error> {
-        let value = self.value.through(change(&self.value.window)?);
+        let seen = change(&self.value.window)?;
+        let value = self.value.part(seen.clone());
         let Some(edge) = &self.edge else {
             return Ok(value.into());
         };
@@ -61,11 +62,7 @@ impl Node {
         let own = &self.value.window;
         let same = Arc::ptr_eq(&window.form, &own.form)
             && (window.offset, window.conj) == (own.offset, own.conj);
-        let window = if same {
-            value.window.clone()
-        } else {
-            change(&window)?
-        };
+        let window = if same { seen } else { change(&window)? };
         Ok(Viewed::record(value, Some(input.clone()), base, window))
     }
 

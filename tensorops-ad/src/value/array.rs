@@ -108,6 +108,7 @@ impl Value {
             form.len > 0 && elements.numbers::<T::Number>().len() == form.len
         };
         if let Some(numbers) = Shared::get_mut(&mut value.elements)
+            .map(|memory| &mut **memory)
             .filter(whole)
             .and_then(Elements::take_vec::<T::Number>)
         {

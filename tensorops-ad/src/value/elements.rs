@@ -1,6 +1,7 @@
 //! The memory that values share.
 
 use std::any::Any;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -12,7 +13,29 @@ use tensorops::{Error, Scalar};
 use super::kind::{Float, Kind, dispatch, renamed};
 
 /// Without weak counts, it takes no atomic write to see whether the numbers may be changed.
-pub type Shared = triomphe::Arc<Elements>;
+pub type Shared = triomphe::Arc<Memory>;
+
+pub struct Memory {
+    elements: Elements,
+    /// Whether the user has written into a part of it, and so is likely to do it again.
+    pub patched: bool,
+}
+
+impl Deref for Memory {
+    type Target = Elements;
+
+    #[inline]
+    fn deref(&self) -> &Elements {
+        &self.elements
+    }
+}
+
+impl DerefMut for Memory {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Elements {
+        &mut self.elements
+    }
+}
 
 const INLINE_WORDS: usize = 16;
 
@@ -44,13 +67,21 @@ impl Elements {
     #[inline]
     pub fn new(kind: Kind, len: usize) -> Result<Shared, Error> {
         if len.saturating_mul(kind.size()) <= size_of::<[f64; INLINE_WORDS]>() {
-            return Ok(Shared::new(Self::Inline([0.0; INLINE_WORDS])));
+            return Ok(Self::Inline([0.0; INLINE_WORDS]).shared());
         }
         Self::pooled(kind, len)
     }
 
     fn pooled(kind: Kind, len: usize) -> Result<Shared, Error> {
-        dispatch!(kind, F => Ok(Shared::new(F::hold_all(Buffer::for_shape(&[len], Lifetime::Temporary)?))))
+        dispatch!(kind, F => Ok(F::hold_all(Buffer::for_shape(&[len], Lifetime::Temporary)?).shared()))
+    }
+
+    #[inline]
+    pub fn shared(self) -> Shared {
+        Shared::new(Memory {
+            elements: self,
+            patched: false,
+        })
     }
 
     pub fn of<T: Scalar>(buffer: Buffer<T>) -> Self {

@@ -34,7 +34,7 @@ pub struct Value {
 impl Value {
     pub fn new(elements: Elements, window: Window) -> Self {
         Self {
-            elements: Shared::new(elements),
+            elements: elements.shared(),
             window,
         }
     }
@@ -81,6 +81,21 @@ impl Value {
             elements: self.elements.clone(),
             window,
         }
+    }
+
+    /// Notes that the user wrote into a part of this writable value.
+    pub fn mark_patched(&mut self) {
+        Shared::get_mut(&mut self.elements)
+            .expect("the value is writable")
+            .patched = true;
+    }
+
+    /// [`Self::through`], but a small part of a patched value is copied. Shared, it would make the
+    /// next write copy the whole, and a rule that kept it would keep the whole.
+    pub fn part(&self, window: Window) -> Self {
+        let part = self.through(window);
+        let is_small = self.elements.patched && part.form().len <= self.form().len / 4;
+        if is_small { part.copied() } else { part }
     }
 
     #[inline]

@@ -183,6 +183,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
         let window = part(&base.clone().into())?;
         let source = source.broadcast(&window.form.shape)?;
         self.node_mut().write(&base, window, &source, Mode::Replace);
+        self.node.value.mark_patched();
         Ok(())
     }
 
