@@ -65,7 +65,7 @@ impl Elements {
     /// Room for `len` numbers of arbitrary value. The pool gets it back only when no value is left
     /// on it, so nothing that a backward pass reads is ever recycled.
     #[inline]
-    pub fn new(kind: Kind, len: usize) -> Result<Shared, Error> {
+    pub fn allocate(kind: Kind, len: usize) -> Result<Shared, Error> {
         if len.saturating_mul(kind.size()) <= size_of::<[f64; INLINE_WORDS]>() {
             return Ok(Self::Inline([0.0; INLINE_WORDS]).shared());
         }

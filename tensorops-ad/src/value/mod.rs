@@ -43,7 +43,7 @@ impl Value {
     #[inline]
     pub fn try_unwritten(form: Arc<Form>) -> Result<Self, Error> {
         Ok(Self {
-            elements: Elements::new(form.kind, form.len)?,
+            elements: Elements::allocate(form.kind, form.len)?,
             window: form.into(),
         })
     }
