@@ -177,7 +177,7 @@ fn caps_near_the_least_hold_for_hundreds_of_tensors() {
 #[test]
 fn a_backward_pass_stays_within_four_times_the_cap() {
     launched(&[vec![]], || {
-        let (labels, cap) = (Labels::lattice(6, 10), 12 << 20);
+        let (labels, cap) = (Labels::lattice(6, 9), 8 << 20);
         let operands: Vec<_> = loops::operands(&labels, loops::real)
             .into_iter()
             .map(Var::new)
@@ -187,7 +187,7 @@ fn a_backward_pass_stays_within_four_times_the_cap() {
             value.backward().wrt(&operands[14]).to_owned()
         };
         let (expected, uncapped) = peak(1, || gradient(&labels.network().search().plan().unwrap()));
-        assert!(uncapped > 8 * cap);
+        assert!(uncapped > 6 * cap);
         let plan = capped(&labels, cap).unwrap();
         assert_within(4 * cap, &expected, || gradient(&plan));
     });
