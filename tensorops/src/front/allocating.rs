@@ -6,7 +6,7 @@ use super::Product;
 use super::labelled::{Labelled, Rule, with_formula};
 use crate::context::Context;
 use crate::error::{Error, refuse};
-use crate::notation::{IntoLabels, Labels};
+use crate::notation::{IntoLabels, Labels, Name, check_rank};
 use crate::storage::{Lifetime, Operand, Operands, OperandsOf, Storage, Sum, Weight};
 
 fn create<L, D: Dimension>(
@@ -72,7 +72,8 @@ fn shape_of<A: Operand + ?Sized>(a: &A) -> crate::notation::Axes {
     A::Storage::layout(&a.as_operand::<A::Elem>()).shape.into()
 }
 
-fn check_axes(axes: &[usize], rank: usize, owner: &str) -> Result<(), Error> {
+fn check_axes(axes: &[usize], rank: usize, owner: Name) -> Result<(), Error> {
+    check_rank(owner, rank)?;
     for (place, axis) in axes.iter().enumerate() {
         if *axis >= rank {
             refuse!(
@@ -115,8 +116,8 @@ where
             "the axes {axes_a:?} of `A` cannot be paired with {axes_b:?} of `B`"
         );
     }
-    check_axes(axes_a, rank_a, "`A`")?;
-    check_axes(axes_b, rank_b, "`B`")?;
+    check_axes(axes_a, rank_a, Name::Text("A"))?;
+    check_axes(axes_b, rank_b, Name::Text("B"))?;
     let labels_a: Labels = (0..rank_a as i64).collect();
     let mut labels_b: Labels = (rank_a as i64..(rank_a + rank_b) as i64).collect();
     axes_a
@@ -159,7 +160,8 @@ pub trait Apply: Operand {
         (&'a G, &'a Self): OperandsOf<<(&'a G, &'a Self) as Operands>::Storage>,
     {
         let (shape, gate_shape) = (shape_of(self), shape_of(gate));
-        check_axes(axes, shape.len(), "the state")?;
+        check_axes(axes, shape.len(), Name::Role("the state"))?;
+        check_rank(Name::Role("the gate"), gate_shape.len())?;
         let extents = || axes.iter().map(|&axis| shape[axis]);
         let fits = gate_shape.len() == 2 * axes.len()
             && extents().eq(gate_shape[axes.len()..].iter().copied());

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use crate::error::{Error, refuse};
 use crate::notation::{
-    Equation, Formula, Indexed, IntoLabels, Key, Labels, Name, Numbering, key_words, name_of,
+    Equation, Formula, Indexed, IntoLabels, Key, Labels, Name, Numbering, check_rank, key_words,
+    name_of,
 };
 use crate::storage::{Operand, Target};
 
@@ -130,6 +131,11 @@ pub fn labelled_formula<R>(
 }
 
 fn equation(rule: Rule, output: &[i64], inputs: &[(&[i64], bool)]) -> Result<Equation, Error> {
+    let names = ["A", "B"].map(Name::Text);
+    for (name, input) in names.into_iter().zip(inputs) {
+        check_rank(name, input.0.len())?;
+    }
+    check_rank(Name::Text("C"), output.len())?;
     let all = || inputs.iter().flat_map(|input| input.0);
     for &label in all().chain(output).filter(|_| rule != Rule::Any) {
         let name = name_of(label);
@@ -153,18 +159,18 @@ fn equation(rule: Rule, output: &[i64], inputs: &[(&[i64], bool)]) -> Result<Equ
     }
     let mut numbering = Numbering::default();
     let mut indexed = |name, &(labels, conj): &(&[i64], bool)| Indexed {
-        name: Name::Text(name),
+        name,
         labels: labels
             .iter()
             .map(|&label| numbering.number(name_of(label)))
             .collect(),
         conj,
     };
-    let operands = ["A", "B"]
+    let operands = names
         .into_iter()
         .zip(inputs)
         .map(|(name, input)| indexed(name, input))
         .collect();
-    let output = indexed("C", &(output, false));
+    let output = indexed(Name::Text("C"), &(output, false));
     Ok(Equation::product(numbering.names, operands, output))
 }

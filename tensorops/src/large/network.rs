@@ -74,9 +74,11 @@ impl Network {
         Self::checked(einsum::parse(spec, shapes)?, shapes)
     }
 
-    fn checked(equation: Equation, shapes: &[&[usize]]) -> Result<Self, Error> {
+    fn checked(mut equation: Equation, shapes: &[&[usize]]) -> Result<Self, Error> {
+        let mut extents = equation.extents(shapes, None)?;
+        equation.cut_trivial_bonds(&mut extents);
         Ok(Self {
-            extents: equation.extents(shapes, None)?.into(),
+            extents: extents.into(),
             equation: Arc::new(equation),
         })
     }

@@ -1,7 +1,21 @@
 //! NumPy's einsum strings.
 
-use super::{Axes, Equation, Indexed, Name, Numbering};
+use std::fmt;
+
+use super::{Axes, Equation, Indexed, Name, Numbering, check_operands, check_rank};
 use crate::error::{Error, refuse};
+
+/// The user's text in an error, cut short if it would drown the message.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(200) {
+            Some((end, _)) => write!(f, "`{}` (and more)", &self.0[..end]),
+            None => write!(f, "`{}`", self.0),
+        }
+    }
+}
 
 /// The labels of one tensor, and where `...` stands among them.
 struct Subscripts {
@@ -14,7 +28,11 @@ impl Subscripts {
         let (mut letters, mut ellipsis) = (Vec::new(), None);
         for (part, piece) in text.split("...").enumerate() {
             if part > 0 && ellipsis.replace(letters.len()).is_some() {
-                refuse!(Notation, "{owner} has more than one `...` in `{text}`");
+                refuse!(
+                    Notation,
+                    "{owner} has more than one `...` in {}",
+                    Quoted(text)
+                );
             }
             for letter in piece.chars().filter(|c| !c.is_whitespace()) {
                 if !letter.is_alphabetic() {
@@ -25,6 +43,7 @@ impl Subscripts {
                     );
                 }
                 letters.push(letter);
+                check_rank(owner, letters.len())?;
             }
         }
         Ok(Self { letters, ellipsis })
@@ -49,24 +68,27 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
         .split_once("->")
         .map_or((spec, None), |(l, r)| (l, Some(r)));
     let (wanted, given) = (left.split(',').count(), shapes.len());
+    let spec = Quoted(spec);
     if wanted != given {
         refuse!(
             Notation,
-            "`{spec}` has labels for {wanted} operand(s), but {given} were given"
+            "{spec} has labels for {wanted} operand(s), but {given} were given"
         );
     }
+    check_operands(given)?;
     let mut numbering = Numbering::default();
     let mut operands = Vec::with_capacity(given);
     let mut most_hidden = 0;
     for (position, (text, shape)) in left.split(',').zip(shapes).enumerate() {
         let name = Name::Operand(position);
+        check_rank(name, shape.len())?;
         let subscripts = Subscripts::parse(text, name)?;
         let (rank, count) = (shape.len(), subscripts.letters.len());
         if rank < count || (rank > count && subscripts.ellipsis.is_none()) {
-            let text = text.trim();
+            let text = Quoted(text.trim());
             refuse!(
                 Shape,
-                "{name} has rank {rank} (shape {shape:?}) but `{text}` has {count} label(s)"
+                "{name} has rank {rank} (shape {shape:?}) but {text} has {count} label(s)"
             );
         }
         most_hidden = most_hidden.max(rank - count);
@@ -82,7 +104,7 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
     if most_hidden > 0 && subscripts.ellipsis.is_none() {
         refuse!(
             Notation,
-            "the output of `{spec}` needs `...`, which covers {most_hidden} axes"
+            "the output of {spec} needs `...`, which covers {most_hidden} axes"
         );
     }
     let mut output = Axes::new();
@@ -91,13 +113,13 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
         let Some(label) = numbering.find(name) else {
             refuse!(
                 Notation,
-                "label {name} of the output is on no operand in `{spec}`"
+                "label {name} of the output is on no operand in {spec}"
             );
         };
         if std::mem::replace(&mut in_output[label], true) {
             refuse!(
                 Notation,
-                "label {name} is in the output of `{spec}` more than once"
+                "label {name} is in the output of {spec} more than once"
             );
         }
         output.push(label);

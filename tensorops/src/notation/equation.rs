@@ -6,11 +6,15 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::{check_operands, check_rank};
 use crate::error::{Error, refuse};
 use crate::order::Constraints;
 
 /// A label number for each axis of a tensor.
 pub(crate) type Axes = SmallVec<[usize; 8]>;
+
+/// A network with more summed labels of extent 1 or 0 than this has them cut.
+const MOST_TRIVIAL_BONDS: usize = 256;
 
 /// `output = term + term + ...`, where a term is a product of operands.
 ///
@@ -62,6 +66,8 @@ pub enum Name {
     Ellipsis(usize),
     /// A position in a list of operands.
     Operand(usize),
+    /// What a function calls one of its tensors.
+    Role(&'static str),
     /// The result of a function.
     Output,
 }
@@ -74,6 +80,7 @@ impl fmt::Display for Name {
             Self::Integer(number) => write!(f, "`{number}`"),
             Self::Ellipsis(_) => write!(f, "`...`"),
             Self::Operand(position) => write!(f, "operand {position}"),
+            Self::Role(role) => f.write_str(role),
             Self::Output => write!(f, "the output"),
         }
     }
@@ -117,10 +124,13 @@ impl Equation {
                 "there are labels for {wanted} operands, but {given} were given"
             );
         }
+        check_operands(given)?;
+        check_rank(self.output.name, self.output.labels.len())?;
         let mut first_seen: Vec<Option<(usize, &Name, usize)>> = vec![None; self.labels.len()];
         let operands = self.operands.iter().zip(shapes.iter().copied());
         for (tensor, shape) in operands.chain(target.map(|shape| (&self.output, shape))) {
             let (name, rank, count) = (&tensor.name, shape.len(), tensor.labels.len());
+            check_rank(*name, rank.max(count))?;
             if rank != count {
                 refuse!(
                     Shape,
@@ -155,6 +165,32 @@ impl Equation {
             .iter()
             .map(|seen| seen.map_or(1, |seen| seen.0))
             .collect())
+    }
+
+    /// If very many summed labels have extent 1 or 0, gives each use of one a label of its own,
+    /// which leaves the value as it is. Such bonds cost nothing, so no search would otherwise keep
+    /// them from piling up in the intermediates.
+    pub(crate) fn cut_trivial_bonds(&mut self, extents: &mut Vec<usize>) {
+        let is_trivial = |extent: &&usize| **extent <= 1;
+        if extents.iter().filter(is_trivial).count()
+            <= MOST_TRIVIAL_BONDS + self.output.labels.len()
+        {
+            return;
+        }
+        let mut is_cut: Vec<bool> = extents.iter().map(|extent| is_trivial(&extent)).collect();
+        self.output
+            .labels
+            .iter()
+            .for_each(|&label| is_cut[label] = false);
+        let uses = self
+            .operands
+            .iter_mut()
+            .flat_map(|operand| &mut operand.labels);
+        for label in uses.filter(|label| is_cut[**label]) {
+            self.labels.push(self.labels[*label]);
+            extents.push(extents[*label]);
+            *label = extents.len() - 1;
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! NCON's integer labels: positive ones are summed in ascending order, negative ones stay open.
 
-use super::{Axes, Equation, Indexed, Name, Numbering, name_of};
+use super::{Axes, Equation, Indexed, Name, Numbering, check_operands, check_rank, name_of};
 use crate::error::{Error, refuse};
 
 /// What may be given beside the labels.
@@ -19,6 +19,7 @@ pub(crate) fn parse<'a>(
     let mut operands = Vec::new();
     let mut all = Vec::new();
     for (position, list) in lists.enumerate() {
+        check_rank(Name::Operand(position), list.len())?;
         let labels = list.iter().map(|&label| numbering.number(name_of(label)));
         operands.push(Indexed::new(Name::Operand(position), labels.collect()));
         all.extend_from_slice(list);
@@ -26,6 +27,7 @@ pub(crate) fn parse<'a>(
     if operands.is_empty() {
         refuse!(Notation, "`ncon` needs at least one operand");
     }
+    check_operands(operands.len())?;
     if let Some(flags) = &options.conj {
         let (given, wanted) = (flags.len(), operands.len());
         if given != wanted {

@@ -35,7 +35,7 @@ fn build(
     let shapes: SmallVec<[&[usize]; 8]> = layouts.iter().map(|layout| layout.shape).collect();
     let equation = (formula.build)(&shapes)?;
     let extents = equation.extents(&shapes, target.map(|layout| layout.shape))?;
-    let mut schedule = schedule::schedule(&equation, extents)?;
+    let mut schedule = schedule::schedule(equation, extents)?;
     if let Some(width) = machine.vector_width() {
         layouts::choose(&mut schedule, layouts, target, width);
     }

@@ -10,14 +10,20 @@ use crate::order;
 /// No step may loop over more points than this, so that counts and offsets fit their integers.
 const MOST_POINTS: f64 = (isize::MAX / 2) as f64;
 
-pub(super) fn schedule(equation: &Equation, extents: Vec<usize>) -> Result<Schedule, Error> {
+/// Planning a step takes time in the square of its rank. Up to this rank that is negligible,
+const ORDINARY_RANK: usize = 64;
+/// and above it the squares may add up to this in one term.
+const MOST_SQUARED_RANKS: usize = 1 << 26;
+
+pub(super) fn schedule(mut equation: Equation, mut extents: Vec<usize>) -> Result<Schedule, Error> {
+    equation.cut_trivial_bonds(&mut extents);
     let output = &equation.output.labels;
     let mut holders = vec![0; extents.len()];
     let terms = equation
         .terms
         .iter()
-        .map(|term| steps(equation, term, &extents, &mut holders));
-    let terms: Vec<Vec<Step>> = terms.collect();
+        .map(|term| steps(&equation, term, &extents, &mut holders));
+    let terms = terms.collect::<Result<_, Error>>()?;
     let shape: Axes = output.iter().map(|&label| extents[label]).collect();
     if shape
         .iter()
@@ -64,7 +70,12 @@ fn distinct(labels: impl IntoIterator<Item = usize>) -> Axes {
     seen
 }
 
-fn steps(equation: &Equation, term: &Term, extents: &[usize], holders: &mut [usize]) -> Vec<Step> {
+fn steps(
+    equation: &Equation,
+    term: &Term,
+    extents: &[usize],
+    holders: &mut [usize],
+) -> Result<Vec<Step>, Error> {
     let output = &equation.output.labels;
     let operands = &equation.operands[term.operands.clone()];
     let reads = operands
@@ -77,7 +88,10 @@ fn steps(equation: &Equation, term: &Term, extents: &[usize], holders: &mut [usi
         });
     let mut tensors: Vec<Read> = reads.collect();
     if tensors.len() == 1 {
-        return vec![Step::new(tensors.into_iter().collect(), output.clone())];
+        return Ok(vec![Step::new(
+            tensors.into_iter().collect(),
+            output.clone(),
+        )]);
     }
     let pairs = if tensors.len() == 2 {
         vec![[0, 1]]
@@ -103,7 +117,19 @@ fn steps(equation: &Equation, term: &Term, extents: &[usize], holders: &mut [usi
             conj: false,
         }
     };
+    let mut squared_ranks = 0;
     for (number, pair) in pairs.iter().enumerate() {
+        let rank = tensors[pair[0]]
+            .labels
+            .len()
+            .max(tensors[pair[1]].labels.len());
+        squared_ranks += if rank > ORDINARY_RANK { rank * rank } else { 0 };
+        if squared_ranks > MOST_SQUARED_RANKS {
+            refuse!(
+                TooLarge,
+                "too many steps of this contraction have tensors of more than {ORDINARY_RANK} axes: one has {rank}"
+            );
+        }
         let inputs: SmallVec<[Read; 2]> = pair
             .iter()
             .map(|&tensor| {
@@ -138,5 +164,5 @@ fn steps(equation: &Equation, term: &Term, extents: &[usize], holders: &mut [usi
             },
         ));
     }
-    steps
+    Ok(steps)
 }
