@@ -13,3 +13,11 @@ mod gradients {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/large-networks.md")]
 mod large_networks {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/coming-from.md")]
+mod coming_from {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/limits.md")]
+mod limits {}

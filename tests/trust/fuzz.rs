@@ -147,7 +147,15 @@ fn the_planner_on_extreme_extents() {
     ];
     for_seeds(600, |rng| {
         let (labels, reach) = (rng.random_range(1..40), rng.random_range(4..=extents.len()));
-        let extents = Vec::from_iter((0..labels).map(|_| *extents[..reach].choose(rng).unwrap()));
+        let extent = |_| {
+            let reach = if rng.random_bool(0.3) {
+                reach
+            } else {
+                reach.min(8)
+            };
+            *extents[..reach].choose(rng).unwrap()
+        };
+        let extents = Vec::from_iter((0..labels).map(extent));
         let most = *[3, 8, 16, 40].choose(rng).unwrap();
         let inputs = some(rng, most, |rng| {
             some(rng, 5, |rng| rng.random_range(0..labels))

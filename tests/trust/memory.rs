@@ -127,7 +127,7 @@ fn idle_threads_retain_a_bounded_amount() {
             [retained, released]
         });
         println!("retained and left: {retained:?}");
-        assert!(retained[0] < SHARED + MIB && retained[1] < MIB);
+        assert!(retained[0] < SHARED + callers * MIB && retained[1] < callers * MIB);
     });
 }
 

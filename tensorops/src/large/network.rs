@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Plan, Search};
 use crate::error::{Error, refuse};
-use crate::notation::{Axes, Equation, Indexed, Name, einsum};
+use crate::notation::{Axes, Equation, Indexed, Name, check_elements, einsum};
 use crate::order::Graph;
 
 /// The labels and extents of a product of tensors, for which a [`Search`] finds a [`Plan`].
@@ -76,6 +76,9 @@ impl Network {
 
     fn checked(mut equation: Equation, shapes: &[&[usize]]) -> Result<Self, Error> {
         let mut extents = equation.extents(shapes, None)?;
+        for (operand, shape) in equation.operands.iter().zip(shapes) {
+            check_elements(operand.name, shape)?;
+        }
         equation.cut_trivial_bonds(&mut extents);
         Ok(Self {
             extents: extents.into(),

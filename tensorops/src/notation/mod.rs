@@ -10,4 +10,4 @@ pub(crate) use equation::{Axes, Numbering};
 pub use equation::{Equation, Formula, Indexed, Key, Name, Term};
 pub use labels::IntoLabels;
 pub(crate) use labels::{Labels, key_words, name_of};
-pub(crate) use limits::{check_operands, check_rank};
+pub(crate) use limits::{check_elements, check_operands, check_rank};

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Read, Schedule, Source, Step};
 use crate::error::{Error, refuse};
-use crate::notation::{Axes, Equation, Term};
+use crate::notation::{Axes, Equation, Name, Term, check_elements};
 use crate::order;
 
 /// No step may loop over more points than this, so that counts and offsets fit their integers.
@@ -25,17 +25,7 @@ pub(super) fn schedule(mut equation: Equation, mut extents: Vec<usize>) -> Resul
         .map(|term| steps(&equation, term, &extents, &mut holders));
     let terms = terms.collect::<Result<_, Error>>()?;
     let shape: Axes = output.iter().map(|&label| extents[label]).collect();
-    if shape
-        .iter()
-        .map(|&extent| extent.max(1) as f64)
-        .product::<f64>()
-        > MOST_POINTS
-    {
-        refuse!(
-            TooLarge,
-            "a result of shape {shape:?} has too many elements"
-        );
-    }
+    check_elements(Name::Role("the result"), &shape)?;
     let schedule = Schedule {
         extents,
         shape,
@@ -54,6 +44,10 @@ pub(super) fn schedule(mut equation: Equation, mut extents: Vec<usize>) -> Resul
                     "one step of this contraction needs {points:.1e} multiplications"
                 );
             }
+            check_elements(
+                Name::Role("an intermediate"),
+                &schedule.shape_of(&step.labels),
+            )?;
         }
     }
     Ok(schedule)

@@ -19,10 +19,10 @@ pub fn assign<K: Storage, T: Scalar>(
     context: &mut Context,
 ) -> Result<(), Error> {
     let schedule = schedule(sum, Some(K::target_layout(target)), context)?;
-    if sum.weights.len() == 1 || sum.weights.iter().all(|weight| weight.divisor.is_none()) {
+    if sum.weights.len() == 1 || !may_fail_midway(&schedule, sum) {
         return run(&schedule, target, beta, sum, context);
     }
-    // A division can fail, and must not leave earlier terms in the target.
+    // A failure must not leave earlier terms in the target.
     let mut value = K::alloc(&schedule.shape, Lifetime::Temporary)?;
     run(
         &schedule,
@@ -32,6 +32,21 @@ pub fn assign<K: Storage, T: Scalar>(
         context,
     )?;
     add_whole::<K, T>(target, beta, value, context)
+}
+
+/// Whether there is a division, or a term after the first needs a large allocation.
+fn may_fail_midway<K: Storage, T: Scalar>(schedule: &Schedule, sum: &Sum<'_, '_, K, T>) -> bool {
+    const LARGE: f64 = (1 << 20) as f64;
+    let is_large = |step: &Step| {
+        let extents = step
+            .labels
+            .iter()
+            .map(|&label| schedule.extents[label] as f64);
+        extents.product::<f64>() > LARGE
+    };
+    let later = schedule.terms[1..].iter();
+    let mut intermediates = later.flat_map(|steps| &steps[..steps.len() - 1]);
+    sum.weights.iter().any(|weight| weight.divisor.is_some()) || intermediates.any(is_large)
 }
 
 /// The value of `sum`, as a new tensor.
