@@ -189,7 +189,7 @@ fn thousands_of_tensors_and_astronomical_costs_get_a_valid_order() {
         loose,
         Labels::regular(5000, 0),
         Labels::lattice(70, 2),
-        Labels::lattice(5, usize::MAX),
+        Labels::lattice(80, 1 << 14),
     ];
     for labels in networks {
         let plan = labels.network().search().steps(20_000).plan().unwrap();
