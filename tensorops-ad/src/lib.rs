@@ -19,6 +19,8 @@ mod control;
 mod failure;
 mod gradients;
 mod graph;
+#[cfg(feature = "linalg")]
+mod linalg;
 pub mod prelude;
 mod rules;
 mod tree;

@@ -35,6 +35,29 @@ pub enum Destination {
     Value,
     Name(Ident),
     Place(Tokens),
+    /// The tensor is decomposed, and each factor has a destination of its own.
+    Factors(Decomposition),
+}
+
+pub struct Decomposition {
+    /// `svd`, `split`, `qr` or `eigh`.
+    pub method: Ident,
+    /// The source text of the tensor.
+    pub name: String,
+    /// The arguments after the tensor.
+    pub options: Vec<Tokens>,
+    /// The left factor, and the right one unless the method is `eigh`.
+    pub parts: Vec<Part>,
+    /// The wanted members of the method's tuple, by their positions in it.
+    pub results: Vec<(usize, Destination)>,
+}
+
+/// The legs of a factor.
+pub struct Part {
+    /// The position of the new bond among its labels.
+    pub bond: usize,
+    /// How many labels each axis has.
+    pub axes: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,6 +145,17 @@ impl std::fmt::Display for Label {
 impl Left {
     /// Whether the statement is an expression with a value.
     pub fn is_value(&self) -> bool {
-        matches!(self, Self::Closed | Self::New(Destination::Value, _))
+        match self {
+            Self::New(Destination::Factors(factors), _) => {
+                matches!(factors.results[..], [(_, Destination::Value), ..])
+            }
+            _ => matches!(self, Self::Closed | Self::New(Destination::Value, _)),
+        }
+    }
+
+    /// Whether the statement is a decomposition that binds a name.
+    pub fn names_factors(&self) -> bool {
+        let is_name = |result: &(_, _)| matches!(result.1, Destination::Name(_));
+        matches!(self, Self::New(Destination::Factors(factors), _) if factors.results.iter().any(is_name))
     }
 }

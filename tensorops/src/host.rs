@@ -25,6 +25,12 @@ pub struct Dense<T: Scalar> {
 }
 
 impl<T: Scalar> Dense<T> {
+    #[cfg(feature = "linalg")]
+    pub(crate) fn from_parts(elements: Buffer<T>, shape: &[usize]) -> Self {
+        let shape = shape.into();
+        Self { elements, shape }
+    }
+
     pub(crate) fn shape(&self) -> &[usize] {
         &self.shape
     }

@@ -6,6 +6,8 @@ mod error;
 mod front;
 mod host;
 mod large;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod macros;
 mod notation;
 mod order;
@@ -26,6 +28,8 @@ pub use front::{
     tensorcopy, tensordot, tensorproduct, tensorscalar, tensortrace,
 };
 pub use large::{Cluster, Network, Plan, RunProgress, Runner, Scaled, Search};
+#[cfg(feature = "linalg")]
+pub use linalg::{Absorb, Cut, eigh, qr, split, svd};
 pub use notation::IntoLabels;
 pub use order::{SearchObjective, SearchProgress};
 pub use scalar::{Holds, Promote, Scalar};
@@ -39,4 +43,12 @@ pub mod internal {
     pub use crate::notation::{Equation, Formula, Indexed, Key, Name, Term};
     pub use crate::order::Constraints;
     pub use crate::storage::stepwise;
+
+    /// Generated code that cannot find this module needs the `linalg` feature.
+    #[cfg(feature = "linalg")]
+    pub mod linalg {
+        pub use crate::linalg::{
+            Closeness, Factors, Legs, Matrix, Method, Spectrum, dense_factors, invert_upper,
+        };
+    }
 }

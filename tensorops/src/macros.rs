@@ -13,6 +13,7 @@
 /// | `x[i] * y[i]` | No open label: a number. |
 /// | `c[..] := a[-1,1] * b[1,-2]` | NCON labels. `..` is -1, -2, and so on. |
 /// | `c[(i,k),j] := ..` | Fuses `i` and `k` into one axis, `k` running fastest. |
+/// | `q[i,k], r[k,j] := qr(a[i,j])` | A decomposition, with the `linalg` feature: also `svd(.., cut)`, `split(.., cut, absorb)` and `eigh(.., cut)`. |
 /// | `conj(..)`, `(.. + ..)`, `2.0 * ..`, `.. / s` | Conjugates, sums and scalars, at any depth. |
 /// | `{ w[0] }` | Plain Rust, whose brackets hold no labels. |
 /// | `#[sum(k)] ..` | Sums a label that does not occur exactly twice. |

@@ -1,5 +1,7 @@
 //! The macros, functions, types and extension traits that most programs use.
 
+#[cfg(feature = "linalg")]
+pub use crate::{Absorb, Cut, eigh, qr, split, svd};
 pub use crate::{Apply, At, AtMut};
 pub use crate::{Cluster, Network, Plan, SearchObjective};
 pub use crate::{Context, Error, Kernel, Scalar};

@@ -20,7 +20,7 @@ pub struct Until {
 impl Until {
     /// Until a step changes the state by at most `tolerance` times its norm, within 1,000 steps.
     /// A state that has shrunk by the square of `tolerance` from its greatest norm has reached 0.
-    pub fn tolerance(tolerance: f64) -> Self {
+    pub const fn tolerance(tolerance: f64) -> Self {
         Self {
             tolerance,
             max_steps: 1000,
@@ -28,7 +28,7 @@ impl Until {
     }
 
     /// Gives up, with an error, after this many steps.
-    pub fn max_steps(self, max_steps: usize) -> Self {
+    pub const fn max_steps(self, max_steps: usize) -> Self {
         Self { max_steps, ..self }
     }
 }

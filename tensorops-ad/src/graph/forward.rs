@@ -49,7 +49,11 @@ pub(crate) fn push_forward(
                 form: &vertex.outputs[0],
             }) {
                 Some(tangent) => own[0] = Some(tangent),
-                None => own.clone_from_slice(&transposed_pull(vertex, tangents)?),
+                None => own.clone_from_slice(&transposed_pull(
+                    vertex,
+                    tangents,
+                    &readers[entry.slots()],
+                )?),
             }
         }
         // Many readers may each want one element of it in its dense form, so it is put there once.
@@ -73,6 +77,7 @@ pub(crate) fn push_forward(
 fn transposed_pull(
     vertex: &Arc<Vertex>,
     tangents: &mut [Option<Node>],
+    readers: &[usize],
 ) -> Result<Vec<Option<Node>>, Error> {
     let probes: Vec<Node> = vertex
         .outputs
@@ -81,10 +86,12 @@ fn transposed_pull(
         .collect();
     let places = (0..tangents.len()).map(|input| tangents[input].as_ref().map(|_| input));
     let mut sums = vec![None; tangents.len()];
+    // An output that nothing reads needs no tangent, and may have none.
+    let read = |(probe, &readers): (&Node, &usize)| (readers > 0).then(|| probe.clone());
     vertex.rule.pull(&mut Pull {
         vertex,
         recording: false,
-        cotangents: &mut Vec::from_iter(probes.iter().cloned().map(Some)),
+        cotangents: &mut Vec::from_iter(probes.iter().zip(readers).map(read)),
         places: &Vec::from_iter(places),
         sums: &mut sums,
     })?;

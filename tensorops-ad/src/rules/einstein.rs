@@ -51,7 +51,7 @@ impl Node {
         }
     }
 
-    fn labelled<'a>(&'a self, labels: &'a [usize], conj: bool) -> Operand<'a> {
+    pub(crate) fn labelled<'a>(&'a self, labels: &'a [usize], conj: bool) -> Operand<'a> {
         Input {
             tensor: self.read(),
             labels,

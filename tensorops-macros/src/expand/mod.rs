@@ -1,5 +1,6 @@
 //! Writes the Rust for a whole invocation: its statements in turn, and their bindings.
 
+mod decomposition;
 mod stage;
 mod statement;
 
@@ -40,7 +41,11 @@ fn statements(root: &TokenTree, notation: &[TokenTree], on_error: OnError) -> Re
     for (place, statement) in statements.iter().enumerate() {
         let lowered = lower::statement(statement)?;
         check_position(statement, place + 1 == statements.len(), on_error)?;
-        steps.push((statement, statement::result(root, statement, &lowered)));
+        let mut result = statement::result(root, statement, &lowered);
+        if let Left::New(Destination::Factors(factors), _) = &statement.left {
+            result = decomposition::result(root, factors, &result);
+        }
+        steps.push((statement, result));
     }
     Ok(match on_error {
         OnError::Panic => panicking(root, &steps),
@@ -58,6 +63,11 @@ fn check_position(statement: &Statement, is_last: bool, on_error: OnError) -> Re
             "`try_tensor!` is an expression, so `{name}` would end with it: \
              write `let {name} = try_tensor!([..] := ..)?`"
         ),
+        left if left.names_factors() && is_last && on_error == OnError::Return => {
+            "`try_tensor!` is an expression, so these names would end with it: \
+             write `let (q, r) = try_tensor!([i,k], [k,j] := ..)?`"
+                .into()
+        }
         _ => return Ok(()),
     };
     Err(Error::new(statement.span, message))
@@ -80,6 +90,10 @@ fn panicking(root: &TokenTree, steps: &[(&Statement, TokenStream)]) -> TokenStre
             Left::New(Destination::Place(place), _) => {
                 let place = parenthesised(place);
                 quote_spanned!(span=> #place = #value;)
+            }
+            Left::New(Destination::Factors(factors), _) if !has_value => {
+                binds |= statement.left.names_factors();
+                decomposition::hand_out(factors, &value, span)
             }
             Left::Existing(..) => quote_spanned!(span=> #value;),
             _ => value,
@@ -109,6 +123,9 @@ fn returning(steps: &[(&Statement, TokenStream)]) -> TokenStream {
             Left::New(Destination::Place(place), _) => {
                 let place = parenthesised(place);
                 quote!(#place = #value;)
+            }
+            Left::New(Destination::Factors(factors), _) if !statement.left.is_value() => {
+                decomposition::hand_out(factors, &quote!(#value), span)
             }
             _ if rest.is_some() => quote!(let () = #value;),
             _ => {

@@ -79,7 +79,9 @@ pub fn statement(statement: &Statement) -> Result<Lowered> {
     let mut scopes = Scopes::new(statement);
     let (name, legs) = match &statement.left {
         Left::Closed => ("the result".to_owned(), None),
-        Left::New(Destination::Value, legs) => ("the result".to_owned(), Some(legs)),
+        Left::New(Destination::Value | Destination::Factors(_), legs) => {
+            ("the result".to_owned(), Some(legs))
+        }
         Left::New(Destination::Name(name), legs) => (name.to_string(), Some(legs)),
         Left::New(Destination::Place(target), legs) | Left::Existing(target, _, legs) => {
             (text(target), Some(legs))

@@ -1,6 +1,7 @@
 //! From tokens to statements. Each mistake gives one error, which names its fix.
 
 mod attributes;
+mod decomposition;
 mod labels;
 mod limits;
 mod right;
@@ -30,7 +31,9 @@ pub fn bound_names(tokens: &[TokenTree]) -> Vec<Ident> {
         let labels = rest
             .first()
             .and_then(|next| delimited(next, Delimiter::Bracket));
-        let binds = starts_with(&rest[usize::from(labels.is_some())..], ":=");
+        let after = &rest[usize::from(labels.is_some())..];
+        // A comma follows each factor of a decomposition but the last.
+        let binds = starts_with(after, ":=") || labels.is_some() && starts_with(after, ",");
         if binds && !is_path && matches!(token, TokenTree::Ident(_)) {
             names.extend(bare_name(std::slice::from_ref(token)).filter(|n| !names.contains(n)));
         }
@@ -70,10 +73,17 @@ fn statement(tokens: &[TokenTree]) -> Result<Statement> {
              or pass the string to `einsum`"
         );
     }
+    let decomposed;
     let (left, operator, right) = match find_operator(body)? {
         Some((place, length)) => {
             let (operator, right) = body[place..].split_at(length);
-            (left(&body[..place], operator)?, operator, right)
+            match decomposition::recognise(&body[..place], operator, right)? {
+                Some((factors, tensor)) => {
+                    decomposed = tensor;
+                    (factors, operator, &decomposed[..])
+                }
+                None => (left(&body[..place], operator)?, operator, right),
+            }
         }
         None => (Left::Closed, &[][..], body),
     };

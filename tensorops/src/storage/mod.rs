@@ -14,6 +14,8 @@ use ndarray::Dimension;
 
 pub use crate::cpu::{View, ViewMut};
 pub use crate::host::{Dense, Host};
+#[cfg(feature = "linalg")]
+pub use crate::linalg::Decompose;
 pub use coefficient::{Coefficient, IntoCoefficient, Weight};
 pub use element::{Addend, Element, Plain};
 pub use operand::{Accept, Join, Operand, Target};
