@@ -1,5 +1,6 @@
 //! What the tests, benchmarks and examples share.
 
+pub mod arguments;
 pub mod networks;
 
 #[cfg(doctest)]
@@ -21,3 +22,7 @@ mod coming_from {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/limits.md")]
 mod limits {}
+
+#[cfg(all(doctest, feature = "linalg"))]
+#[doc = include_str!("../docs/decompositions.md")]
+mod decompositions {}

@@ -1,0 +1,36 @@
+//! The ground state of the Heisenberg model on the square lattice, as a C4v-symmetric iPEPS.
+//!
+//! `cargo run --release --example ipeps -- --bond 2 --chi 16`
+
+mod corners;
+mod energy;
+mod search;
+
+use std::time::Instant;
+
+use tensorops_workspace::arguments::Arguments;
+
+/// Bond and energy per site of J. Hasik's states, github.com/jurajHasik/j1j2_ipeps_states.
+const PUBLISHED: [(usize, f64); 2] = [(2, -0.660231), (3, -0.668127)];
+
+fn main() -> Result<(), argmin::core::Error> {
+    let mut arguments = Arguments::from_env();
+    let bond = arguments.number("bond", 2, 1);
+    let chi = arguments.number("chi", 4 * bond * bond, 1);
+    let iterations = arguments.number("iterations", 200, 1);
+    let seed = arguments.number("seed", 1, 0);
+    arguments.finish();
+
+    println!("Heisenberg iPEPS, D = {bond}, chi = {chi}\n\nenergy         gradient");
+    let clock = Instant::now();
+    let report = |energy: f64, gradient: f64| println!("{energy:<13.10}  {gradient:.1e}");
+    let energy = search::Search { bond, chi, report }.run(iterations, seed)?;
+    println!("\nenergy     {energy:.7}  in {:.2?}", clock.elapsed());
+    if let Some((_, published)) = PUBLISHED.iter().find(|known| known.0 == bond) {
+        println!(
+            "published  {published:.6}   difference {:.1e}",
+            energy - published
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! Decompositions, their derivatives, and small versions of the physics examples.
+
+#[path = "../../examples/circuit/ansatz.rs"]
+mod ansatz;
+#[path = "../../examples/dmrg/chain.rs"]
+mod chain;
+#[path = "../../examples/ipeps/corners.rs"]
+mod corners;
+#[path = "../../examples/ipeps/energy.rs"]
+mod energy;
+#[path = "../../examples/ising/lattice.rs"]
+mod lattice;
+#[allow(dead_code)]
+#[path = "../gradients/rule.rs"]
+mod rule;
+#[path = "../../examples/ipeps/search.rs"]
+mod search;
+
+mod derivatives;
+mod factors;
+mod labels;
+mod matrices;
+mod programs;
