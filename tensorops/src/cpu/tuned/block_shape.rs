@@ -58,7 +58,11 @@ pub(super) fn spanning(
         for (order, mut left) in orders.iter().zip(counts) {
             for &place in order {
                 if left > 1 {
-                    let size = even(axes[place].extent, left, quantum);
+                    let size = even(
+                        axes[place].extent,
+                        left,
+                        if place == order[0] { quantum } else { 1 },
+                    );
                     block[place].extent = block[place].extent.max(size);
                     left = if size < axes[place].extent {
                         1

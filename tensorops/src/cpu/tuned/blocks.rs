@@ -46,6 +46,22 @@ pub(super) struct Blocks<P> {
     pub shapes: SmallVec<[P; 1]>,
 }
 
+/// The shapes of the blocks, by number: each bit cuts one of the ragged axes to its remainder.
+pub(super) fn shapes<'a>(axes: &'a [Axis], block: &'a [Axis]) -> impl Iterator<Item = Loops> {
+    let remainder = |place: usize| axes[place].extent % block[place].extent;
+    let ragged = move || (0..axes.len()).filter(move |&place| remainder(place) != 0);
+    (0..1_usize << ragged().count()).map(move |number| {
+        let mut shape = Loops::from_slice(block);
+        for (_, place) in ragged()
+            .enumerate()
+            .filter(|(bit, _)| number >> bit & 1 == 1)
+        {
+            shape[place].extent = remainder(place);
+        }
+        shape
+    })
+}
+
 impl<P> Blocks<P> {
     /// Within a level, loops go in the order of their strides in `leading`.
     pub fn new(
@@ -56,41 +72,33 @@ impl<P> Blocks<P> {
         plan: impl Fn(&[Axis]) -> P,
     ) -> Self {
         let mut levels: [Vec<Stride>; 3] = Default::default();
-        let mut ragged: SmallVec<[usize; MOST_RAGGED]> = SmallVec::new();
-        for (place, (axis, part)) in axes
+        let mut next_bit = 1;
+        for (axis, part) in axes
             .iter()
             .zip(block)
-            .enumerate()
-            .filter(|(_, (axis, part))| axis.extent > part.extent)
+            .filter(|(axis, part)| axis.extent > part.extent)
         {
-            let bit = usize::from(axis.extent % part.extent != 0) << ragged.len();
-            ragged.extend((bit != 0).then_some(place));
+            let ragged = if axis.extent % part.extent == 0 {
+                0
+            } else {
+                next_bit
+            };
+            next_bit += ragged;
             let blocks = axis.extent.div_ceil(part.extent);
             levels[level(axis) as usize].push(Stride {
                 blocks,
                 step: axis.offsets(part.extent),
-                ragged: bit,
+                ragged,
             });
         }
         for loops in &mut levels {
             loops.sort_by_key(|stride| stride.step[leading].unsigned_abs().wrapping_sub(1));
         }
-        let shapes = (0..1 << ragged.len()).map(|shape: usize| {
-            let mut block = Loops::from_slice(block);
-            for (_, &place) in ragged
-                .iter()
-                .enumerate()
-                .filter(|(bit, _)| shape >> bit & 1 == 1)
-            {
-                block[place].extent = axes[place].extent % block[place].extent;
-            }
-            plan(&block)
-        });
         let counts = levels
             .each_ref()
             .map(|loops| loops.iter().map(|stride| stride.blocks).product());
         Self {
-            shapes: shapes.collect(),
+            shapes: shapes(axes, block).map(|shape| plan(&shape)).collect(),
             levels,
             counts,
         }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::Problem;
 use super::block::Block;
-use super::blocks::Blocks;
+use super::blocks::{self, Blocks};
 use super::choice::Choice;
 use super::contraction_cost::{best_block, level};
 use super::state::{Ahead, OldValues, Scaling, State};
 use super::traffic;
 use crate::cpu::call::Factor;
 use crate::cpu::memory::ALIGNMENT;
-use crate::cpu::nest::{A, B, C};
+use crate::cpu::nest::{A, B, C, Loops};
 use crate::cpu::op::Operands;
 use crate::cpu::team::Team;
 
@@ -24,7 +24,8 @@ pub(in crate::cpu) struct Contraction {
     /// Whether there is one block and no buffer, as in most small steps.
     pub is_direct: bool,
     conj: bool,
-    ahead: Vec<isize>,
+    /// For each shape of block, the lines to fetch while the block before is computed.
+    ahead: Vec<Vec<isize>>,
     old_values: OldValues,
     buffer_offsets: [usize; 3],
     /// The fewest tasks that repay packing their block of B.
@@ -52,7 +53,14 @@ impl Contraction {
             Block::new(&choice, shape, &block)
         });
 
-        let ahead = traffic::lines_ahead(&block, sizes, bytes, |tensor| blocks.moves_often(tensor));
+        let lines = |shape: Loops| {
+            traffic::lines_ahead(&shape, sizes, bytes, |tensor| blocks.moves_often(tensor))
+        };
+        let ahead = if blocks.is_single() {
+            Vec::new()
+        } else {
+            blocks::shapes(axes, &block).map(lines).collect()
+        };
         let mut scratch_bytes = 0;
         let buffer_offsets = [A, B, C].map(|tensor| {
             let most = blocks
@@ -154,7 +162,7 @@ impl Contraction {
                     .map(|shuffle| shuffle.steps / 2)
                     .sum::<usize>();
             let ahead = next.map_or(Ahead::NONE, |next| {
-                Ahead::new(&self.ahead, next.starts(origins), steps)
+                Ahead::new(&self.ahead[next.shape], next.starts(origins), steps)
             });
             let mut state = State {
                 starts: own,
@@ -190,6 +198,10 @@ impl Contraction {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.ahead[..]) + self.blocks.shapes.iter().map(Block::bytes).sum::<usize>()
+        self.ahead
+            .iter()
+            .map(|lines| size_of_val(&lines[..]))
+            .sum::<usize>()
+            + self.blocks.shapes.iter().map(Block::bytes).sum::<usize>()
     }
 }

@@ -19,13 +19,14 @@ struct Block {
     shuffle: Shuffle,
     /// If present, the shuffle fills a buffer, which is then streamed to these.
     runs: Option<Runs>,
+    /// The lines to fetch while the block before is moved.
+    lines: Vec<isize>,
 }
 
 #[derive(Debug)]
 pub(in crate::cpu) struct Permute {
     simd: &'static Simd,
     blocks: Blocks<Block>,
-    ahead: Vec<isize>,
     old_values: OldValues,
     conj: bool,
     pub scratch_bytes: usize,
@@ -127,12 +128,13 @@ impl Permute {
             Block {
                 shuffle: FreeMove::new(elements(problem), target).plan(),
                 runs: staged.map(|staged| staged.1),
+                lines: traffic::lines_ahead(shape, sizes, bytes, |tensor| tensor == B || !streams),
             }
         };
         Self {
             simd,
             blocks: Blocks::new(axes, &block, |_| Level::Outer, C, plan),
-            ahead: traffic::lines_ahead(&block, sizes, bytes, |tensor| tensor == B || !streams),
+
             old_values: OldValues::new(problem),
             conj: problem.conj[B],
             scratch_bytes: if streams {
@@ -179,10 +181,14 @@ impl Permute {
         let mut is_continued = false;
         // SAFETY: as for `run`. The buffer holds any block.
         self.blocks.walk(tasks, |position, next| unsafe {
-            let Block { shuffle, runs } = &self.blocks.shapes[position.shape];
+            let Block { shuffle, runs, .. } = &self.blocks.shapes[position.shape];
             let steps = shuffle.steps + runs.as_ref().map_or(0, Runs::steps);
             let ahead = next.map_or(Ahead::NONE, |next| {
-                Ahead::new(&self.ahead, next.starts(origins), steps)
+                Ahead::new(
+                    &self.blocks.shapes[next.shape].lines,
+                    next.starts(origins),
+                    steps,
+                )
             });
             let mut state = State {
                 starts: position.starts(origins),
@@ -219,11 +225,12 @@ impl Permute {
     pub fn bytes(&self) -> usize {
         let shape = |block: &Block| {
             block.shuffle.bytes()
+                + size_of_val(&block.lines[..])
                 + block
                     .runs
                     .as_ref()
                     .map_or(0, |runs| size_of_val(&runs.offsets[..]))
         };
-        size_of_val(&self.ahead[..]) + self.blocks.shapes.iter().map(shape).sum::<usize>()
+        self.blocks.shapes.iter().map(shape).sum::<usize>()
     }
 }
