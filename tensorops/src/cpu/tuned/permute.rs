@@ -65,7 +65,7 @@ fn blocked_cycles(
         caches().second as f64,
     );
     let (target, most) = if streams {
-        (dense, second / 15.0)
+        (dense, second / 7.0)
     } else {
         (to.cache_bytes(), second / 5.0)
     };
