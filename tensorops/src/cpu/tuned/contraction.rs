@@ -10,6 +10,7 @@ use super::contraction_cost::{best_block, level};
 use super::state::{Ahead, OldValues, Scaling, State};
 use super::traffic;
 use crate::cpu::call::Factor;
+use crate::cpu::machine::caches;
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{A, B, C, Loops};
 use crate::cpu::op::Operands;
@@ -53,13 +54,19 @@ impl Contraction {
             Block::new(&choice, shape, &block)
         });
 
+        // From the last cache the processor does better by itself. But other programs may take much of
+        // that cache, and where arithmetic hides the prefetches they are cheap insurance.
+        let total: f64 = bytes.iter().sum();
+        let is_hidden =
+            total > caches().third as f64 / 3.0 && choice.cycles > 8.0 * total / ALIGNMENT as f64;
+        let fetches = is_hidden || traffic::exceeds_caches(total);
         let lines = |shape: Loops| {
             traffic::lines_ahead(&shape, sizes, bytes, |tensor| blocks.moves_often(tensor))
         };
-        let ahead = if blocks.is_single() {
-            Vec::new()
-        } else {
+        let ahead = if fetches {
             blocks::shapes(axes, &block).map(lines).collect()
+        } else {
+            Vec::new()
         };
         let mut scratch_bytes = 0;
         let buffer_offsets = [A, B, C].map(|tensor| {
@@ -161,9 +168,15 @@ impl Contraction {
                     .flatten()
                     .map(|shuffle| shuffle.steps / 2)
                     .sum::<usize>();
-            let ahead = next.map_or(Ahead::NONE, |next| {
-                Ahead::new(&self.ahead[next.shape], next.starts(origins), steps)
-            });
+            let ahead = next
+                .and_then(|next| {
+                    Some(Ahead::new(
+                        self.ahead.get(next.shape)?,
+                        next.starts(origins),
+                        steps,
+                    ))
+                })
+                .unwrap_or(Ahead::NONE);
             let mut state = State {
                 starts: own,
                 scaling: Scaling::PLAIN,

@@ -128,7 +128,9 @@ impl Permute {
             Block {
                 shuffle: FreeMove::new(elements(problem), target).plan(),
                 runs: staged.map(|staged| staged.1),
-                lines: traffic::lines_ahead(shape, sizes, bytes, |tensor| tensor == B || !streams),
+                lines: traffic::lines_ahead(shape, sizes, bytes, |tensor| {
+                    traffic::exceeds_caches(total) && (tensor == B || !streams)
+                }),
             }
         };
         Self {

@@ -11,6 +11,20 @@ use super::state::{Scaling, State};
 use crate::cpu::nest::{B, C};
 use crate::cpu::simd::{Isa, Job, Real, WORD, leading};
 
+/// Repeats a block for each value of a constant below a limit of at most 16. A plain loop with a
+/// large body may stay rolled, and its arrays then leave the registers.
+macro_rules! unrolled {
+    ($index:ident < $limit:expr, $body:block) => {
+        unrolled!($index, $limit, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident, $limit:expr, $body:block, $($value:literal)*) => {$(
+        if const { $value < $limit } {
+            const $index: usize = $value;
+            $body
+        }
+    )*};
+}
+
 /// The kernel for a method: a plain one, or one that scales doubles (`Some(true)`) or singles.
 pub(super) fn select<S: Isa>(method: Method, double: Option<bool>) -> Kernel {
     match double {
@@ -38,14 +52,17 @@ fn by_method<S: Isa, L: Landing>(method: Method) -> Kernel {
     }
 }
 
-/// How a vector is written.
+/// What is written for a vector.
+///
+/// A kernel asks for several of these before it stores any. A load of the target soon after a store
+/// a whole number of pages away would wait for that store.
 trait Landing {
     /// The bytes of the smallest element.
     const SMALLEST: usize;
 
     /// # Safety
-    /// As [`Isa::store_part`].
-    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, scaling: &Scaling);
+    /// As [`Isa::load_part`].
+    unsafe fn value<S: Isa>(vector: S, to: *const u8, mask: u32, scaling: &Scaling) -> S;
 }
 
 struct Plain;
@@ -54,9 +71,8 @@ impl Landing for Plain {
     const SMALLEST: usize = WORD;
 
     #[inline(always)]
-    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, _: &Scaling) {
-        // SAFETY: by the contract.
-        unsafe { vector.store_part(to, mask) }
+    unsafe fn value<S: Isa>(vector: S, _: *const u8, _: u32, _: &Scaling) -> S {
+        vector
     }
 }
 
@@ -66,14 +82,15 @@ impl<R: Real> Landing for Scaled<R> {
     const SMALLEST: usize = size_of::<R>();
 
     #[inline(always)]
-    unsafe fn land<S: Isa>(vector: S, to: *mut u8, mask: u32, scaling: &Scaling) {
+    unsafe fn value<S: Isa>(vector: S, to: *const u8, mask: u32, scaling: &Scaling) -> S {
         // SAFETY: by the contract.
         unsafe {
-            let mut vector = scaling.times_alpha::<S, R>(vector, scaling.crosses());
-            if scaling.beta != 0.0 {
-                vector = scaling.plus_old::<S, R>(vector, to, mask);
+            let vector = scaling.times_alpha::<S, R>(vector, scaling.crosses());
+            if scaling.beta == 0.0 {
+                vector
+            } else {
+                scaling.plus_old::<S, R>(vector, to, mask)
             }
-            vector.store_part(to, mask);
         }
     }
 }
@@ -103,7 +120,8 @@ impl<L: Landing> Job for Copy<L> {
                     // SAFETY: see the module.
                     unsafe {
                         let vector = S::load_part(from.wrapping_offset(slot.from), slot.mask);
-                        L::land(vector, to.wrapping_offset(slot.to), slot.mask, &scaling);
+                        let to = to.wrapping_offset(slot.to);
+                        L::value(vector, to, slot.mask, &scaling).store_part(to, slot.mask);
                     }
                 }
             }
@@ -132,8 +150,11 @@ impl<L: Landing> Gather<L> {
                     *vector = vector.merge(loaded, &pattern.sources, window.keep);
                 }
             }
-            for (&vector, slot) in vectors.iter().zip(slots) {
-                L::land(vector, to.wrapping_offset(slot.to), slots[0].mask, scaling);
+            for (vector, slot) in vectors.iter_mut().zip(slots) {
+                *vector = L::value(*vector, to.wrapping_offset(slot.to), slots[0].mask, scaling);
+            }
+            for (vector, slot) in vectors.iter().zip(slots) {
+                vector.store_part(to.wrapping_offset(slot.to), slots[0].mask);
             }
         }
     }
@@ -249,14 +270,16 @@ impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
                         exchange(&mut vectors, 2);
                         exchange(&mut vectors, 4);
                         exchange(&mut vectors, 8);
-                        super::tile_kernel::unrolled!(ROW < SIDE, {
+                        // Rows beyond the edge repeat a valid offset, so only their stores need skipping.
+                        unrolled!(ROW < SIDE, {
+                            let (vector, to) =
+                                (&mut vectors[ROW % SIDE], to.wrapping_offset(stores[ROW]));
+                            *vector = L::value(*vector, to, store_mask, &scaling);
+                        });
+                        unrolled!(ROW < SIDE, {
                             if rows >> ROW & 1 == 1 {
-                                L::land(
-                                    vectors[ROW % SIDE],
-                                    to.wrapping_offset(stores[ROW]),
-                                    store_mask,
-                                    &scaling,
-                                );
+                                vectors[ROW % SIDE]
+                                    .store_part(to.wrapping_offset(stores[ROW]), store_mask);
                             }
                         });
                     }

@@ -11,21 +11,6 @@ use super::tile::{Column, Kernel, Kind, STRETCH, Tiles, most_rows};
 use crate::cpu::nest::{A, B, C};
 use crate::cpu::simd::{Isa, Job, Real};
 
-/// Repeats a block for each value of a constant below a limit of at most 16. A plain loop with a
-/// large body may stay rolled, and its arrays then leave the registers.
-macro_rules! unrolled {
-    ($index:ident < $limit:expr, $body:block) => {
-        super::tile_kernel::unrolled!($index, $limit, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($index:ident, $limit:expr, $body:block, $($value:literal)*) => {$(
-        if const { $value < $limit } {
-            const $index: usize = $value;
-            $body
-        }
-    )*};
-}
-pub(super) use unrolled;
-
 /// The kernel for tiles of `[rows, vectors]`, where [`most_rows`] allows that many.
 pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
     fn by_type<S: Isa, R: Real>(kind: Kind, shape: [usize; 2]) -> Kernel {

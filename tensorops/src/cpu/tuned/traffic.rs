@@ -33,8 +33,6 @@ pub(super) fn exceeds_caches(bytes: f64) -> bool {
 }
 
 /// The lines of a block to fetch ahead, from the `wanted` tensors, whose sizes are `bytes`.
-///
-/// From the last cache the processor does better by itself.
 pub(super) fn lines_ahead(
     block: &[Axis],
     sizes: [usize; 3],
@@ -42,12 +40,10 @@ pub(super) fn lines_ahead(
     wanted: impl Fn(usize) -> bool,
 ) -> Vec<isize> {
     let (mut lines, second) = (Vec::new(), caches().second as f64);
-    if exceeds_caches(bytes.iter().sum()) {
-        for tensor in (0..3).filter(|&tensor| wanted(tensor) && bytes[tensor] > second / 2.0) {
-            let footprint = Footprint::of(block, tensor, sizes[tensor]);
-            if footprint.lines() * (LINE as f64) < second / 3.0 {
-                lines.append(&mut footprint.line_offsets(block, tensor));
-            }
+    for tensor in (0..3).filter(|&tensor| wanted(tensor) && bytes[tensor] > second / 2.0) {
+        let footprint = Footprint::of(block, tensor, sizes[tensor]);
+        if footprint.lines() * (LINE as f64) < second / 3.0 {
+            lines.append(&mut footprint.line_offsets(block, tensor));
         }
     }
     lines
