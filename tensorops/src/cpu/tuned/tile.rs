@@ -32,9 +32,22 @@ pub(super) mod reads {
     pub const VECTOR_EACH: u8 = 2;
 }
 
+/// The most vectors in a tile of one row. Such a tile reuses nothing of B, and so is bound by memory,
+/// which is fastest in long runs.
+const fn widest_row(registers: usize, complex: bool, reads: u8) -> usize {
+    match reads {
+        reads::ELEMENT if complex => registers / 4,
+        reads::ELEMENT => registers / 2,
+        _ => MOST_VECTORS,
+    }
+}
+
 /// The most rows whose sums fit the registers beside `vectors` of B and what is read of A.
 pub(super) const fn most_rows(registers: usize, vectors: usize, complex: bool, reads: u8) -> usize {
     let parts = if complex { 2 } else { 1 };
+    if vectors > MOST_VECTORS {
+        return (vectors <= widest_row(registers, complex, reads)) as usize;
+    }
     let fitting = (registers - vectors - 1) / vectors / parts;
     // Beyond these, the rows' addresses leave the general registers or nothing is gained.
     let useful = match reads {
@@ -90,7 +103,12 @@ impl Grid {
             counts: [rows, columns],
             cycles: f64::INFINITY,
         };
-        for most in (1..=MOST_VECTORS.min(columns)).rev() {
+        let widest = if rows == 1 {
+            widest_row(simd.registers, kind.complex, kind.reads)
+        } else {
+            MOST_VECTORS
+        };
+        for most in (1..=widest.min(columns)).rev() {
             let counts = [
                 rows.div_ceil(most_rows(simd.registers, most, kind.complex, kind.reads)),
                 columns.div_ceil(most),
@@ -117,7 +135,7 @@ impl Grid {
             if cycles < best.cycles {
                 best = Self { counts, cycles };
             }
-            if most <= 3 && columns >= 3 {
+            if rows == 1 || (most <= 3 && columns >= 3) {
                 break;
             }
         }

@@ -40,6 +40,7 @@ fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8>(shape: [usize
         )*};
     }
     shapes!(1 2 3 4 5 6 7 8);
+    shapes!(1: 5 6 7 8 9 10 11 12 13 14 15 16);
     unreachable!("there is no tile of shape {shape:?}")
 }
 
