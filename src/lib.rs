@@ -4,6 +4,10 @@ pub mod arguments;
 pub mod networks;
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/notation.md")]
 mod notation {}
 
