@@ -18,7 +18,7 @@ fn each_scales_and_accumulates() {
         &old * 3.0 + by_loops(&[("ba", &conjugate)], "ab") * alpha
     );
     c.assign(&old);
-    tensortrace(c.at_mut([7, 8]), a.at(&[7, 0, 8, 0]), 2.0, alpha).unwrap();
+    tensortrace(c.at_mut([7, 8]), a.at(&[7, 0, 8, 0][..]), 2.0, alpha).unwrap();
     assert_eq!(c, &old * alpha + by_loops(&[("acbc", &a)], "ab") * 2.0);
     c.assign(&old);
     tensorcontract(
