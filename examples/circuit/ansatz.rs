@@ -63,7 +63,7 @@ impl Circuit {
         }
         let mut h_psi = &psi * 0.0;
         for Pauli(p, qubits) in &self.terms {
-            h_psi = h_psi - psi.apply(p, qubits)?;
+            h_psi -= psi.apply(p, qubits)?;
         }
         let [psi, h_psi] = [psi, h_psi].map(|state| state.reshape(state.len()));
         Ok(tensor!(conj(psi[n]) * h_psi[n]).re())

@@ -87,12 +87,14 @@ impl Chain {
 
     fn grow_left(&mut self, n: usize) {
         let Self { psi, left, w, .. } = self;
-        tensor!(left[n + 1][b,v,'b] := left[n][a,u,'a] * psi[n][a,s,b] * w[u,v,s,'s] * psi[n]['a,'s,'b]);
+        let (l, m) = (&left[n], &psi[n]);
+        tensor!(left[n + 1][b,v,'b] := l[a,u,'a] * m[a,s,b] * w[u,v,s,'s] * m['a,'s,'b]);
     }
 
     fn grow_right(&mut self, n: usize) {
         let Self { psi, right, w, .. } = self;
-        tensor!(right[n - 1][a,u,'a] := right[n][b,v,'b] * psi[n][a,s,b] * w[u,v,s,'s] * psi[n]['a,'s,'b]);
+        let (r, m) = (&right[n], &psi[n]);
+        tensor!(right[n - 1][a,u,'a] := r[b,v,'b] * m[a,s,b] * w[u,v,s,'s] * m['a,'s,'b]);
     }
 
     /// Optimises sites `n` and `n + 1`. Returns the energy and the discarded weight.
@@ -105,7 +107,11 @@ impl Chain {
         } = self;
         let (l, r) = (&left[n], &right[n + 1]);
         tensor!(ww[u,x,s,t,'s,'t] := w[u,v,s,'s] * w[v,x,t,'t]);
-        let h = |theta: &Array4<f64>| tensor!([a,s,t,b] := l[a,u,'a] * theta['a,'s,'t,'b] * ww[u,x,s,t,'s,'t] * r[b,x,'b]);
+        let h = |theta: &Array4<f64>| {
+            tensor! {
+                [a,s,t,b] := l[a,u,'a] * theta['a,'s,'t,'b] * ww[u,x,s,t,'s,'t] * r[b,x,'b]
+            }
+        };
         let (energy, theta) = lanczos(h, tensor!([a,s,t,b] := psi[n][a,s,k] * psi[n + 1][k,t,b]));
         tensor!(psi[n][a,s,k], psi[n + 1][k,t,b], discarded := split(theta[a,s,t,b], cut, absorb));
         (energy, discarded)

@@ -24,7 +24,7 @@ fn main() -> Result<(), argmin::core::Error> {
     println!("Heisenberg iPEPS, D = {bond}, chi = {chi}\n\nenergy         gradient");
     let clock = Instant::now();
     let report = |energy: f64, gradient: f64| println!("{energy:<13.10}  {gradient:.1e}");
-    let energy = search::Search { bond, chi, report }.run(iterations, seed)?;
+    let energy = search::minimise(bond, chi, iterations, seed, report)?;
     println!("\nenergy     {energy:.7}  in {:.2?}", clock.elapsed());
     if let Some((_, published)) = PUBLISHED.iter().find(|known| known.0 == bond) {
         println!(

@@ -19,7 +19,8 @@ pub fn svg(exact: &[(f64, f64)], computed: &[(f64, f64)], chi: usize) -> String 
         format!(r#"<path d="M{path}" fill="none" stroke="{colour}" stroke-width="1.3"/>"#)
     };
     let mut parts = vec![
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 380" font-family="sans-serif" font-size="14" fill="#222">"##.to_owned(),
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 380""##.to_owned(),
+        r##"  font-family="sans-serif" font-size="14" fill="#222">"##.to_owned(),
         "<title>Specific heat of the square-lattice Ising model</title>".to_owned(),
         r#"<rect width="640" height="380" fill="white"/>"#.to_owned(),
     ];

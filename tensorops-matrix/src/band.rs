@@ -9,6 +9,7 @@ use faer::linalg::evd::{
     ComputeEigenvectors, self_adjoint_evd_scratch, tridiagonal_self_adjoint_evd,
 };
 use faer::{ColRef, Mat, Par};
+use pulp::Simd;
 
 use crate::bisection::{Interval, eigenvalues};
 use crate::columns::Columns;
@@ -263,22 +264,36 @@ impl Rows {
 }
 
 vectorised! {
-    /// Whether every residual is within `tolerance`, once each left singular vector has the sign that
-    /// suits its right one.
-    fn are_settled(simd, rows: &'a Rows, sides: &'a mut [Columns<f64>], values: &'a [f64], tolerance: f64) -> bool {
-        let (last, mut settled) = (sides.len() - 1, true);
-        let residual = &mut vec![0.0; rows.0.height()][..];
-        for (j, &value) in values.iter().enumerate() {
-            for side in 0..=last {
-                rows.times(sides[side].column(j), [side == 0, side == last], residual);
-                let other = sides[last - side].column_mut(j);
-                if side < last && dot(simd, other, residual) < 0.0 {
-                    other.iter_mut().for_each(|x| *x = -*x);
-                }
-                add_scaled(simd, residual, -value, other);
-                settled &= dot(simd, residual, residual) <= tolerance * tolerance;
+    fn are_settled(
+        rows: &'a Rows,
+        sides: &'a mut [Columns<f64>],
+        values: &'a [f64],
+        tolerance: f64
+    ) -> bool = are_settled_on
+}
+
+/// Whether every residual is within `tolerance`, once each left singular vector has the sign that
+/// suits its right one.
+#[inline(always)]
+fn are_settled_on<S: Simd>(
+    simd: S,
+    rows: &Rows,
+    sides: &mut [Columns<f64>],
+    values: &[f64],
+    tolerance: f64,
+) -> bool {
+    let (last, mut settled) = (sides.len() - 1, true);
+    let residual = &mut vec![0.0; rows.0.height()][..];
+    for (j, &value) in values.iter().enumerate() {
+        for side in 0..=last {
+            rows.times(sides[side].column(j), [side == 0, side == last], residual);
+            let other = sides[last - side].column_mut(j);
+            if side < last && dot(simd, other, residual) < 0.0 {
+                other.iter_mut().for_each(|x| *x = -*x);
             }
+            add_scaled(simd, residual, -value, other);
+            settled &= dot(simd, residual, residual) <= tolerance * tolerance;
         }
-        settled
     }
+    settled
 }

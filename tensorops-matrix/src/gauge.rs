@@ -74,7 +74,7 @@ fn gather<T: Field>(vectors: &mut Columns<T>, columns: Range<usize>, row: &[T]) 
         vectors
             .column_mut(first)
             .iter_mut()
-            .for_each(|x| *x = *x * phase);
+            .for_each(|x| *x *= phase);
     }
     for (other, &entry) in columns
         .zip(row)

@@ -31,7 +31,10 @@ pub trait Lanes: Sized {
 }
 
 macro_rules! lanes {
-    ($number:ty: $vector:ident, $view:ident, $view_mut:ident, $splat:ident, $total:ident, $mul_add:ident, $conj_mul_add:ident) => {
+    (
+        $number:ty: $vector:ident, $view:ident, $view_mut:ident, $splat:ident, $total:ident,
+        $mul_add:ident, $conj_mul_add:ident
+    ) => {
         impl Lanes for $number {
             type Vector<S: Simd> = S::$vector;
 
@@ -77,8 +80,10 @@ macro_rules! lanes {
         }
     };
 }
-lanes!(f64: f64s, as_simd_f64s, as_mut_simd_f64s, splat_f64s, reduce_sum_f64s, mul_add_e_f64s, mul_add_e_f64s);
-lanes!(Complex64: c64s, as_simd_c64s, as_mut_simd_c64s, splat_c64s, reduce_sum_c64s, mul_add_e_c64s, conj_mul_add_e_c64s);
+lanes!(f64: f64s, as_simd_f64s, as_mut_simd_f64s, splat_f64s, reduce_sum_f64s,
+    mul_add_e_f64s, mul_add_e_f64s);
+lanes!(Complex64: c64s, as_simd_c64s, as_mut_simd_c64s, splat_c64s, reduce_sum_c64s,
+    mul_add_e_c64s, conj_mul_add_e_c64s);
 
 /// `conj(x) · y` for padded columns.
 #[inline(always)]
@@ -99,19 +104,21 @@ pub fn add_scaled<T: Lanes, S: Simd>(simd: S, y: &mut [T], alpha: T, x: &[T]) {
     }
 }
 
-/// Defines a function whose body is compiled for each instruction set, and run on the best.
+/// Defines a function that runs an inlined kernel on the best instruction set of the machine.
 macro_rules! vectorised {
-    ($(#[$doc:meta])* $vis:vis fn $name:ident $(<$T:ident>)? ($simd:ident, $($argument:ident: $Argument:ty),*) -> $Output:ty $body:block) => {
-        $(#[$doc])*
+    (
+        $vis:vis fn $name:ident $(<$T:ident>)? ($($argument:ident: $Argument:ty),*) -> $Output:ty
+            = $kernel:ident
+    ) => {
         $vis fn $name<'a $(, $T: $crate::field::Field)?>($($argument: $Argument),*) -> $Output {
             struct Call<'a $(, $T)?>($($Argument),*);
             impl<'a $(, $T: $crate::field::Field)?> pulp::WithSimd for Call<'a $(, $T)?> {
                 type Output = $Output;
 
                 #[inline(always)]
-                fn with_simd<S: pulp::Simd>(self, $simd: S) -> $Output {
+                fn with_simd<S: pulp::Simd>(self, simd: S) -> $Output {
                     let Self($($argument),*) = self;
-                    $body
+                    $kernel(simd, $($argument),*)
                 }
             }
             pulp::Arch::new().dispatch(Call($($argument),*))

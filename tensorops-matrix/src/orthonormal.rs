@@ -3,6 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, Par};
+use pulp::Simd;
 
 use crate::columns::Columns;
 use crate::lanes::{add_scaled, dot, vectorised};
@@ -13,27 +14,43 @@ const SAFE: f64 = 0.5;
 const PASSES: usize = 6;
 
 vectorised! {
-    /// Normalises columns, each after taking out of it the earlier ones of `block` if `project`.
-    /// Returns the least length that it met.
-    fn normalise(simd, block: &'a mut [f64], stride: usize, project: bool, random: &'a mut fastrand::Rng, rows: usize) -> f64 {
-        let mut least = f64::INFINITY;
-        for first in (0..block.len()).step_by(stride) {
-            let (x, later) = block[first..].split_at_mut(stride);
-            let mut length = dot(simd, x, x).sqrt();
-            least = least.min(length);
-            if length < 1e-100 {
-                x[..rows].fill_with(|| random.f64() - 0.5);
-                length = dot(simd, x, x).sqrt();
-            }
-            let reciprocal = length.recip();
-            x.iter_mut().for_each(|x| *x *= reciprocal);
-            for y in later.chunks_exact_mut(stride).filter(|_| project) {
-                let overlap = dot(simd, x, y);
-                add_scaled(simd, y, -overlap, x);
-            }
+    fn normalise(
+        block: &'a mut [f64],
+        stride: usize,
+        project: bool,
+        random: &'a mut fastrand::Rng,
+        rows: usize
+    ) -> f64 = normalise_on
+}
+
+/// Normalises columns, each after taking out of it the earlier ones of `block` if `project`.
+/// Returns the least length that it met.
+#[inline(always)]
+fn normalise_on<S: Simd>(
+    simd: S,
+    block: &mut [f64],
+    stride: usize,
+    project: bool,
+    random: &mut fastrand::Rng,
+    rows: usize,
+) -> f64 {
+    let mut least = f64::INFINITY;
+    for first in (0..block.len()).step_by(stride) {
+        let (x, later) = block[first..].split_at_mut(stride);
+        let mut length = dot(simd, x, x).sqrt();
+        least = least.min(length);
+        if length < 1e-100 {
+            x[..rows].fill_with(|| random.f64() - 0.5);
+            length = dot(simd, x, x).sqrt();
         }
-        least
+        let reciprocal = length.recip();
+        x.iter_mut().for_each(|x| *x *= reciprocal);
+        for y in later.chunks_exact_mut(stride).filter(|_| project) {
+            let overlap = dot(simd, x, y);
+            add_scaled(simd, y, -overlap, x);
+        }
     }
+    least
 }
 
 /// Makes each column orthonormal to those before it. Returns whether that worked.

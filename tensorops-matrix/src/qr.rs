@@ -13,7 +13,7 @@ pub fn qr<T: Field>(a: &[T], shape: [usize; 2]) -> Result<[Numbers; 2], Failure>
     let (mut q, mut r) = (factored.q(), factored.r());
     let phases: Vec<T> = (0..r.rows).map(|i| r[(i, i)].phase()).collect();
     for (j, &phase) in phases.iter().enumerate() {
-        q.column_mut(j).iter_mut().for_each(|x| *x = *x * phase);
+        q.column_mut(j).iter_mut().for_each(|x| *x *= phase);
     }
     for j in 0..r.count {
         for (i, (x, phase)) in r
@@ -50,7 +50,7 @@ pub fn invert_upper<T: Field>(r: &[T], n: usize) -> Numbers {
         }
         let pivot = r[i * n + i];
         let reciprocal = pivot.phase().conjugate() * pivot.size().recip();
-        row[i..].iter_mut().for_each(|x| *x = *x * reciprocal);
+        row[i..].iter_mut().for_each(|x| *x *= reciprocal);
     }
     T::numbers(inverse)
 }

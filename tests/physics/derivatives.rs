@@ -61,7 +61,8 @@ fn every_factor_has_its_derivatives_truncated_or_not() {
 /// A function of both factors that no turn of the bond changes.
 fn without_gauge<T: Number>(a: &Matrix<T>, cut: Cut, absorb: Absorb) -> Result<Matrix<T>, Error> {
     let (l, r) = try_tensor!([i,k], [k,j] := split(a[i,j], cut, absorb))?;
-    try_tensor!([i,j] := l[i,k] * r[k,j] + l[i,k] * conj(l[n,k]) * a[n,j] + a[i,n] * conj(r[k,n]) * r[k,j])
+    try_tensor!([i,j] := l[i,k] * r[k,j] + l[i,k] * conj(l[n,k]) * a[n,j]
+        + a[i,n] * conj(r[k,n]) * r[k,j])
 }
 
 fn degenerate_points<T: Number>() {

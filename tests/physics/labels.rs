@@ -40,7 +40,8 @@ fn statements_take_expressions_and_write_to_places() {
     fn halves<T: Scalar>(psi: &mut [Array2<T>]) -> Result<f64, Error> {
         let mut discarded = f64::NAN;
         try_tensor! {
-            psi[0][a,k], psi[1][k,b], (discarded) := split(psi[0][a,n] * psi[1][n,b], Cut::rank(2), Absorb::Left);
+            psi[0][a,k], psi[1][k,b], (discarded) :=
+                split(psi[0][a,n] * psi[1][n,b], Cut::rank(2), Absorb::Left);
             q[a,k], r[k,n] := qr(psi[0][a,n]);
             psi[0][a,n] = q[a,k] * r[k,n];
         }?;

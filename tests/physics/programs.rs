@@ -63,7 +63,7 @@ fn renormalised_ln_z(beta: &Var<f64, Ix0>) -> Result<Var<f64, Ix0>, Error> {
     let (mut a, mut sum) = (crate::lattice::site(beta), beta * 0.0);
     for step in 0..24 {
         let norm = a.norm();
-        sum = sum + norm.ln() * 0.5_f64.powi(step);
+        sum += norm.ln() * 0.5_f64.powi(step);
         a = try_tensor! {
             p[u,l,k], q[k,d,r] := split(a[u,l,d,r] / norm, Cut::rank(8), Absorb::Both);
             s[u,r,k], t[k,d,l] := split(a[u,l,d,r] / norm, Cut::rank(8), Absorb::Both);
@@ -93,13 +93,7 @@ fn the_fixed_point_gradient_of_an_ipeps_is_exact() {
 #[test]
 fn an_ipeps_reaches_the_published_energy() {
     for (bond, chi, published, tolerance) in [(1, 1, -0.5, 1e-9), (2, 8, -0.660231, 1e-4)] {
-        let energy = search::Search {
-            bond,
-            chi,
-            report: |_, _| (),
-        }
-        .run(25, 1)
-        .unwrap();
+        let energy = search::minimise(bond, chi, 25, 1, |_, _| ()).unwrap();
         assert!((energy - published).abs() < tolerance, "{energy}");
     }
 }

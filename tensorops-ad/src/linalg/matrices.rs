@@ -6,12 +6,13 @@ use tensorops::{Context, Error};
 use crate::graph::Node;
 use crate::value::{Elements, Float, Form, Kind, Value, dispatch};
 
-/// Row-major numbers as a value.
-pub fn value_of<F: Float>(numbers: Vec<F>, shape: &[usize]) -> Value {
+/// Row-major numbers as a constant.
+pub fn matrix_of<F: Float>(numbers: Vec<F>, shape: &[usize]) -> Node {
     Value::new(
         Elements::of(numbers.into()),
         Form::row_major(F::KIND, shape).into(),
     )
+    .into()
 }
 
 /// A constant matrix.
@@ -19,8 +20,8 @@ pub fn table(kind: Kind, [rows, columns]: [usize; 2], entry: impl Fn(usize, usiz
     let entries = (0..rows)
         .flat_map(|i| (0..columns).map(move |j| (i, j)))
         .map(|(i, j)| entry(i, j));
-    dispatch!(kind, F => value_of(entries.map(|x| F::narrow(x.into())).collect(), &[rows, columns]))
-        .into()
+    let shape = &[rows, columns];
+    dispatch!(kind, F => matrix_of(entries.map(|x| F::narrow(x.into())).collect(), shape))
 }
 
 /// Adds `alpha a b` to a sum.

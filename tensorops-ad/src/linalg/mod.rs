@@ -15,7 +15,7 @@ use tensorops::{Absorb, Error, Scalar};
 use crate::graph::Node;
 use crate::value::{Value, dispatch};
 use crate::var::{Graph, Var};
-use matrices::{product, value_of};
+use matrices::{matrix_of, product};
 use subspace::Subspace;
 
 impl Decompose for Graph {
@@ -37,7 +37,7 @@ fn factors(a: Node, method: Method, name: &str) -> Result<Factors<Node, Node>, E
     let constants = || -> Result<Factors<Node, Node>, Error> {
         dispatch!(a.kind(), F => {
             let found = dense_factors(a.value.dense::<F>(), shape, method, name)?;
-            Ok(found.shaped(shape, |x, shape| value_of(x, shape).into(), |x, shape| value_of(x, shape).into()))
+            Ok(found.shaped(shape, matrix_of, matrix_of))
         })
     };
     if !a.is_tracked() || shape.contains(&0) {

@@ -3,7 +3,7 @@
 use tensorops::Error;
 use tensorops::internal::linalg::{Factors, invert_upper};
 
-use super::matrices::{add_product, product, table, value_of};
+use super::matrices::{add_product, matrix_of, product, table};
 use crate::failure::refuse;
 use crate::graph::{Node, Pull, Rule};
 use crate::value::{Value, dispatch};
@@ -67,13 +67,13 @@ fn inverse(r: &Node, rows: usize) -> Result<Node, Error> {
         if pivot.re <= rounding * plain.index(1, &[j]).size() {
             refuse!(
                 Gradient,
-                "`qr` has no derivative here, since column {j} of its matrix depends on those before it: \
-                 use `split`, which drops the zero singular values"
+                "`qr` has no derivative here, since column {j} of its matrix depends on those \
+                 before it: use `split`, which drops the zero singular values"
             );
         }
     }
-    let value = dispatch!(r.kind(), F => value_of(invert_upper(r.value.dense::<F>(), n), &[n, n]));
-    Ok(Node::record(value, [r.edge()], |inverse| {
+    let found = dispatch!(r.kind(), F => matrix_of(invert_upper(r.value.dense::<F>(), n), &[n, n]));
+    Ok(Node::record(found.value, [r.edge()], |inverse| {
         Inverse(inverse.clone())
     }))
 }

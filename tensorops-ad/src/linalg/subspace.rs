@@ -18,7 +18,7 @@ use num_complex::Complex64;
 use tensorops::Error;
 use tensorops::internal::linalg::{Method, Spectrum};
 
-use super::matrices::{add_product, product, table, value_of};
+use super::matrices::{add_product, matrix_of, product, table};
 use super::resolvent::{Point, Resolvent, inner, outer};
 use crate::failure::refuse;
 use crate::graph::{Node, Pull, Rule};
@@ -44,8 +44,8 @@ impl Subspace {
         let (bases, values, pivots, closeness, discarded) = dispatch!(kind, F => {
             let found = Spectrum::new(a.value.dense::<F>(), shape, method, true, name)?;
             let count = found.values.len();
-            let left = Node::from(value_of(found.left, &[shape[0], count]));
-            let right = found.right.map(|right| Node::from(value_of(right, &[count, shape[1]])).adjoint());
+            let left = matrix_of(found.left, &[shape[0], count]);
+            let right = found.right.map(|right| matrix_of(right, &[count, shape[1]]).adjoint());
             let bases: Vec<Node> = [left].into_iter().chain(right).collect();
             (bases, found.values, found.pivots, found.closeness, found.discarded)
         });
@@ -169,8 +169,9 @@ impl Kept {
             if (within.detached() - &within.detached().adjoint()).matters_beside(scale) {
                 refuse!(
                     Gradient,
-                    "the result depends on the basis within a multiplet of equal values, which is arbitrary \
-                     and has no derivative: let the new bond enter only through its contraction"
+                    "the result depends on the basis within a multiplet of equal values, which is \
+                     arbitrary and has no derivative: let the new bond enter only through its \
+                     contraction"
                 );
             }
         }

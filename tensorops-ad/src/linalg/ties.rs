@@ -12,8 +12,9 @@ use crate::value::Value;
 fn lost() -> Error {
     Error::new(
         ErrorKind::Gradient,
-        "some kept values are equal, and this derivative cannot pass through them apart from their vectors: \
-         use `split`, or use the vectors alone and contract them with the tensor to get the values as a matrix",
+        "some kept values are equal, and this derivative cannot pass through them apart from \
+         their vectors: use `split`, or use the vectors alone and contract them with the tensor \
+         to get the values as a matrix",
     )
 }
 

@@ -38,9 +38,10 @@ pub fn result(
             .collect(),
     };
     let [matrix, factors, error] = ["matrix", "factors", "error"].map(|name| local(name, span));
+    let name = format!("`{name}`");
     let places = results.iter().map(|result| syn::Index::from(result.0));
     quote_spanned!(span=> match #tensor {
-        ::core::result::Result::Ok(#matrix) => #glue::Matrix::new(#matrix, ::core::concat!("`", #name, "`"), [#(#legs),*])
+        ::core::result::Result::Ok(#matrix) => #glue::Matrix::new(#matrix, #name, [#(#legs),*])
             .#method::<#(#root::ndarray::#dimensions),*>(#(#options),*)
             .map(|#factors| (#(#factors.#places,)*)),
         ::core::result::Result::Err(#error) => ::core::result::Result::Err(#error),
@@ -57,7 +58,9 @@ pub fn hand_out(decomposition: &Decomposition, tuple: &TokenStream, span: Span) 
         let position = syn::Index::from(position);
         match destination {
             Destination::Name(name) => {
-                names.extend(quote_spanned!(span=> #[allow(unused_mut, non_snake_case)] let mut #name = #factors.#position;));
+                names.extend(quote_spanned! {span=>
+                    #[allow(unused_mut, non_snake_case)] let mut #name = #factors.#position;
+                });
             }
             Destination::Place(place) => {
                 let place = parenthesised(place);

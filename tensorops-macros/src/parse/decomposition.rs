@@ -139,7 +139,7 @@ pub fn recognise(
         if *label == bond || all[..place].contains(label) {
             refuse!(
                 &label.tokens,
-                "label `{label}` is on the factors twice: they share only the new bond `{bond}`, once each"
+                "label `{label}` is on the factors twice: they share only the bond `{bond}`"
             );
         }
     }

@@ -36,7 +36,9 @@ macro_rules! precisions {
             }
 
             fn narrowed(numbers: Numbers) -> Vec<Self> {
-                let Numbers::$kind(wide) = numbers else { unreachable!("factors are as real as their matrix") };
+                let Numbers::$kind(wide) = numbers else {
+                    unreachable!("factors are as real as their matrix")
+                };
                 $narrow(wide)
             }
 
@@ -71,8 +73,8 @@ fn explain(failure: Failure, name: &str) -> Error {
         Failure::NotHermitian(share) => Error::new(
             ErrorKind::Value,
             format_args!(
-                "`eigh` needs a Hermitian matrix, but {share:.1e} of the norm of {name} is anti-Hermitian: \
-                 check the order of its legs, or use `svd`"
+                "`eigh` needs a Hermitian matrix, but {share:.1e} of the norm of {name} is \
+                 anti-Hermitian: check the order of its legs, or use `svd`"
             ),
         ),
         Failure::NoConvergence => Error::new(
@@ -273,7 +275,8 @@ impl Decompose for Host {
         macro_rules! attempt {
             ($($float:ty),*) => {$(
                 if let Some(numbers) = numbers.downcast_ref::<Buffer<$float>>() {
-                    return Ok(dense_factors(numbers, shape, method, name)?.shaped(shape, tensor_of, tensor_of));
+                    let found = dense_factors(numbers, shape, method, name)?;
+                    return Ok(found.shaped(shape, tensor_of, tensor_of));
                 }
             )*};
         }

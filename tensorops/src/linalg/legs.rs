@@ -59,7 +59,8 @@ impl<'a, K: Decompose, T: Scalar> Matrix<'a, K, T> {
         if matches!(method, Method::Eigh(_)) && shape[0] != shape[1] {
             refuse!(
                 Shape,
-                "`eigh` needs a square matrix, but {name} has rows of extents {rows:?} and columns of {columns:?}"
+                "`eigh` needs a square matrix, but {name} has rows of extents {rows:?} and \
+                 columns of {columns:?}"
             );
         }
         let found = K::factors(K::reshape(self.tensor, &shape), method, name)?;
