@@ -1,7 +1,7 @@
 //! `checkpoint`, `fixed_point`, `custom` and `gradcheck`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use tensorops_ad::ndarray::{Array1, Ix0, Ix1, Ix2, arr0, array, s};
 use tensorops_ad::prelude::*;
@@ -210,4 +210,41 @@ fn gradcheck_accepts_derivatives_that_vanish() {
     gradcheck(|x| x.powi(3), &Var::scalar(0.0)).unwrap();
     let jump = |x: &Var<f64, Ix0>| Var::constant(x.value().mapv(f64::signum));
     assert_fails("is wrong", gradcheck(jump, &Var::scalar(0.0)));
+}
+
+#[test]
+fn a_closure_may_make_leaves_of_its_own() {
+    fn half_square(x: &Var<f64, Ix0>) -> Var<f64, Ix0> {
+        Var::scalar(0.0) + x * x * Var::scalar(0.5)
+    }
+    let input = |r: &mut Random| r.var::<f64, _>(());
+    check_rule(input, |x| checkpoint(x, half_square));
+    check_rule(input, |x| custom(x, half_square, |x, _, g| x * g));
+    check_rule(input, |p| {
+        fixed_point(p, p, |x, p| half_square(x) * 0.01 + p, 1e-14)
+    });
+
+    // One that stays within reach would lose its gradient.
+    let weight = OnceLock::new();
+    let lazily = move |x: &Var<f64, Ix0>| x * weight.get_or_init(|| Var::scalar(2.0));
+    assert_fails(
+        "not among its arguments",
+        checkpoint(&Var::scalar(1.0), lazily),
+    );
+    let result = Var::scalar(2.0).exp();
+    let scaled = custom(&Var::scalar(1.0), |x| x * &result, |_, _, g| g.clone());
+    assert_fails("not among its arguments", scaled);
+}
+
+#[test]
+fn forward_mode_is_not_differentiated_to_a_silent_zero() {
+    let [x, dx, w] = [2.0, 1.0, 3.0].map(Var::scalar);
+    let (y, dy) = pushforward(|x| x * x * &w, &x, &dx).unwrap();
+    assert_eq!((y.item(), dy.item()), (12.0, 12.0));
+    for (result, by) in [(&y, &w), (&dy, &w), (&dy, &x), (&dy, &dx)] {
+        assert_fails("`pushforward`", result.try_grad(by));
+    }
+    assert_eq!((dy.detach() * &w).grad(&w).item(), 12.0);
+    let (y, _) = pushforward(|x| x * x, &x.detach(), &dx.detach()).unwrap();
+    assert!(!y.is_tracked());
 }

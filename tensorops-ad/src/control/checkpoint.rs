@@ -2,7 +2,7 @@
 
 use tensorops::Error;
 
-use super::{Outcome, add_each, alike, cut_off, refuse_captures, shapes, values_of};
+use super::{Outcome, add_each, alike, cut_off, shapes, values_of, without_captures};
 use crate::Tree;
 use crate::failure::refuse;
 use crate::graph::{Node, Pull, Rule, pull_back};
@@ -41,8 +41,9 @@ where
     if !nodes.iter().any(Node::is_tracked) {
         return Ok(result);
     }
+    let tracked: Vec<bool> = nodes_of(&result).iter().map(Node::is_tracked).collect();
+    let result = without_captures("checkpoint", result, &arguments)?;
     let outputs = nodes_of(&result);
-    refuse_captures("checkpoint", &outputs, &arguments)?;
     let recorded = Node::record_many(values_of(&outputs), &nodes, |_| Checkpoint {
         inputs: nodes
             .iter()
@@ -50,10 +51,10 @@ where
             .collect(),
         run: Box::new(move |nodes| Ok(nodes_of(&run(nodes)?))),
     });
-    let chosen = recorded.into_iter().zip(outputs);
+    let chosen = recorded.into_iter().zip(outputs).zip(tracked);
     Ok(with_nodes(
         &result,
-        chosen.map(|(recorded, plain)| if plain.is_tracked() { recorded } else { plain }),
+        chosen.map(|((recorded, plain), tracked)| if tracked { recorded } else { plain }),
     ))
 }
 

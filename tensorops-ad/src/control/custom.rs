@@ -2,7 +2,7 @@
 
 use tensorops::Error;
 
-use super::{Outcome, Refused, add_each, alike, refuse_captures, shapes, values_of};
+use super::{Outcome, Refused, add_each, alike, shapes, values_of, without_captures};
 use crate::Tree;
 use crate::failure::refuse;
 use crate::gradients::or_zeros;
@@ -39,9 +39,8 @@ where
     G: Outcome<Tree = I::Owned>,
 {
     let constants = inputs.detach();
-    let result = forward(&constants).into_result()?;
+    let result = without_captures("custom", forward(&constants).into_result()?, &[])?;
     let (outputs, structure) = (nodes_of(&result), result.detach());
-    refuse_captures("custom", &outputs, &[])?;
     let recorded = Node::record_many(values_of(&outputs), &nodes_of(inputs), |_| Custom {
         kept: [nodes_of(&constants), outputs.clone()],
         backward: Box::new(move |[inputs, outputs, cotangents]| {

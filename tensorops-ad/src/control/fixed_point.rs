@@ -2,7 +2,9 @@
 
 use tensorops::Error;
 
-use super::{Outcome, add_each, alike, cut_off, leaves_of, refuse_captures, shapes, values_of};
+use super::{
+    Outcome, add_each, alike, captured, cut_off, leaves_of, shapes, values_of, without_captures,
+};
 use crate::Tree;
 use crate::failure::refuse;
 use crate::gradients::or_zeros;
@@ -30,6 +32,13 @@ impl Until {
     /// Gives up, with an error, after this many steps.
     pub const fn max_steps(self, max_steps: usize) -> Self {
         Self { max_steps, ..self }
+    }
+}
+
+/// A plain number is a [tolerance](Until::tolerance).
+impl From<f64> for Until {
+    fn from(tolerance: f64) -> Self {
+        Self::tolerance(tolerance)
     }
 }
 
@@ -115,13 +124,14 @@ pub fn fixed_point<X, P, O>(
     start: &X,
     parameters: &P,
     mut step: impl FnMut(&X::Owned, &P::Owned) -> O,
-    until: Until,
+    until: impl Into<Until>,
 ) -> Result<X::Owned, Error>
 where
     X: Tree + ?Sized,
     P: Tree + ?Sized,
     O: Outcome<Tree = X::Owned>,
 {
+    let until = until.into();
     if until.tolerance.is_nan() || until.tolerance < 0.0 {
         refuse!(
             Value,
@@ -132,9 +142,8 @@ where
     let (mut state, constants) = (start.detach(), parameters.detach());
     let mut progress = Progress::new(until, "forward");
     loop {
-        let next = step(&state, &constants).into_result()?;
+        let next = without_captures("fixed_point", step(&state, &constants).into_result()?, &[])?;
         let (old, new) = (nodes_of(&state), nodes_of(&next));
-        refuse_captures("fixed_point", &new, &[])?;
         let change =
             alike(&old, &new).then(|| norm(old.into_iter().zip(&new).map(|(old, new)| old - new)));
         state = next;
@@ -147,13 +156,21 @@ where
         return Ok(state);
     }
     let (x, p) = (leaves_of(&nodes_of(&state)), cut_off(&outer));
-    let next = step(
-        &with_nodes(&state, x.clone()),
-        &with_nodes(parameters, p.clone()),
-    )
-    .into_result()?;
+    let arguments = [&x[..], &p].concat();
+    let mut record = || {
+        step(
+            &with_nodes(&state, x.clone()),
+            &with_nodes(parameters, p.clone()),
+        )
+        .into_result()
+    };
+    let mut next = record()?;
+    if !captured(&nodes_of(&next), &arguments).is_empty() {
+        // Telling the step's own leaves from captured ones takes the record apart.
+        without_captures("fixed_point", next, &arguments)?;
+        next = record()?;
+    }
     let next = nodes_of(&next);
-    refuse_captures("fixed_point", &next, &[&x[..], &p].concat())?;
     if !alike(&x, &next) {
         refuse!(
             Convergence,

@@ -16,7 +16,8 @@ pub use transform::{Objective, hvp, jvp, pushforward, value_and_grad};
 
 use crate::Tree;
 use crate::failure::refuse;
-use crate::graph::{Edge, Node, Pull, Rule, Tape};
+use crate::graph::{Edge, Node, Pull, Rule, Tape, WeakEdge};
+use crate::tree::nodes_of;
 use crate::value::Value;
 
 /// What a closure may return: a [`Tree`], or a `Result` of one if it uses `?`.
@@ -65,7 +66,7 @@ fn cut_off(nodes: &[Node]) -> Vec<Node> {
     })
 }
 
-/// The leaves behind `results` other than `arguments`: those that a closure captured.
+/// The leaves behind `results` other than `arguments`: those that a closure captured or made.
 fn captured(results: &[Node], arguments: &[Node]) -> Vec<Edge> {
     let own: rustc_hash::FxHashSet<usize> = arguments
         .iter()
@@ -79,8 +80,20 @@ fn captured(results: &[Node], arguments: &[Node]) -> Vec<Edge> {
         .collect()
 }
 
-fn refuse_captures(function: &str, results: &[Node], arguments: &[Node]) -> Result<(), Error> {
-    if let Some(leaf) = captured(results, arguments).first() {
+/// A closure's result as constants, unless that would lose a gradient that someone can ask for.
+///
+/// A leaf that the closure made for itself, such as the start of a sum, goes with the result's graph.
+/// One that outlives the graph was captured.
+fn without_captures<T: Tree>(
+    function: &str,
+    result: T,
+    arguments: &[Node],
+) -> Result<T::Owned, Error> {
+    let leaves = captured(&nodes_of(&result), arguments).into_iter();
+    let leaves: Vec<_> = leaves.map(Edge::into_weak).collect();
+    let constants = result.detach();
+    drop(result);
+    if let Some(leaf) = leaves.iter().find_map(WeakEdge::upgrade) {
         refuse!(
             Gradient,
             "the closure of `{function}` uses a tracked `Var` that is not among its arguments (it leads to a leaf of \
@@ -88,7 +101,7 @@ fn refuse_captures(function: &str, results: &[Node], arguments: &[Node]) -> Resu
             leaf.form().shape
         );
     }
-    Ok(())
+    Ok(constants)
 }
 
 /// Whether two lists have the same number types and shapes.

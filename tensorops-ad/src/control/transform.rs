@@ -4,15 +4,16 @@ use ndarray::{Array, ArrayRef, Dimension, Ix0};
 use tensorops::storage::Element;
 use tensorops::{Error, Scalar};
 
-use super::{Outcome, Refused, alike, captured, leaves_of, shapes};
+use super::{Outcome, Refused, alike, captured, leaves_of, shapes, values_of};
 use crate::failure::{OrPanic, refuse};
 use crate::gradients::{or_zeros, unit_seed};
-use crate::graph::{Node, pull_back, push_forward};
+use crate::graph::{Edge, Node, pull_back, push_forward};
 use crate::tree::{nodes_of, with_nodes};
+use crate::value::Value;
 use crate::{Tree, Var};
 
 /// What the closure of [`value_and_grad`] may return: a real scalar `Var`, a pair of one and any
-/// [`Tree`] to pass through, or a `Result` of either.
+/// [`Tree`] to pass through as constants, or a `Result` of either.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a loss",
     note = "return a real scalar `Var` (see `re` and `sum`), a pair of one and a tree, or a `Result` of either"
@@ -91,7 +92,7 @@ pub fn value_and_grad<P: Tree + ?Sized, O: Objective>(
         .or_panic()
 }
 
-fn gradient(loss: &Node, leaves: &[Node], mut sources: Vec<Node>) -> Result<Vec<Node>, Error> {
+fn gradient(loss: &Node, leaves: &[Node], sources: Vec<Node>) -> Result<Vec<Node>, Error> {
     let (seed, loss) = (unit_seed(loss)?, std::slice::from_ref(loss));
     let gradient = or_zeros(pull_back(loss, [Some(seed.into())], leaves, false)?, leaves);
     let dense = |(gradient, leaf): (Node, &Node)| {
@@ -100,18 +101,32 @@ fn gradient(loss: &Node, leaves: &[Node], mut sources: Vec<Node>) -> Result<Vec<
             .into_form(&leaf.value.form().packed(leaf.kind()))
     };
     let values = gradient.into_iter().zip(leaves).map(dense).collect();
-    // The gradient depends on whatever was tracked. To call it a constant would be a silent zero.
-    let stand_in = |leaf| Node {
-        value: loss[0].value.clone(),
-        edge: Some(leaf),
-    };
-    sources.extend(captured(loss, leaves).into_iter().map(stand_in));
-    Ok(Node::record_many(values, &sources, |_| {
-        Refused(FIRST_ORDER_ONLY)
-    }))
+    Ok(opaque(values, loss, leaves, sources, FIRST_ORDER_ONLY))
 }
 
-/// Forward mode on trees: `f(point)` and its derivative along `direction`, both as constants.
+/// `values` as functions, of unknown derivative, of the tracked `sources` and of all that a closure
+/// captured on the way from `leaves` to `results`. To call them constants would be a silent zero.
+fn opaque(
+    values: Vec<Value>,
+    results: &[Node],
+    leaves: &[Node],
+    mut sources: Vec<Node>,
+    reason: &'static str,
+) -> Vec<Node> {
+    let stand_in = |leaf: Edge| Node {
+        value: Value::zeros_like(leaf.form()),
+        edge: Some(leaf),
+    };
+    sources.extend(captured(results, leaves).into_iter().map(stand_in));
+    Node::record_many(values, &sources, |_| Refused(reason))
+}
+
+const FORWARD_ONLY: &str = "a result of `pushforward` cannot be differentiated again: use `grad` for the inner \
+                            derivative, or `detach` it to treat it as a constant";
+
+/// Forward mode on trees: `f(point)` and its derivative along `direction`.
+///
+/// To differentiate the results again is an error, unless they are detached.
 ///
 /// # Errors
 /// If `direction` has other shapes than `point`, or if `f` or a rule fails.
@@ -137,7 +152,10 @@ where
     let result = f(&with_nodes(point, leaves.clone())).into_result()?;
     let outputs = nodes_of(&result);
     let tangents = or_zeros(push_forward(&leaves, tangents, &outputs)?, &outputs);
-    Ok((result.detach(), with_nodes(&result, tangents).detach()))
+    let values = [values_of(&outputs), values_of(&tangents)].concat();
+    let sources = [nodes_of(point), nodes_of(direction)].concat();
+    let both = opaque(values, &outputs, &leaves, sources, FORWARD_ONLY);
+    Ok(with_nodes(&(&result, &result), both))
 }
 
 /// Forward mode: `f(x)` and its derivative along `dx`. [`pushforward`] does the same on trees.

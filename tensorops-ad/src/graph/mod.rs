@@ -7,8 +7,8 @@ mod rule;
 mod tape;
 
 pub(crate) use forward::push_forward;
-pub(crate) use node::Edge;
 pub use node::Node;
+pub(crate) use node::{Edge, WeakEdge};
 pub(crate) use reverse::pull_back;
 pub(crate) use rule::{Pull, Push, Rule};
 pub(crate) use tape::Tape;

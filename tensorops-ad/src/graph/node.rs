@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 use tensorops::Error;
@@ -26,6 +26,19 @@ impl RefUnwindSafe for Node {}
 pub(crate) struct Edge {
     pub(super) vertex: Arc<Vertex>,
     pub(super) output: usize,
+}
+
+/// An edge that does not keep its vertex alive.
+pub(crate) struct WeakEdge {
+    vertex: Weak<Vertex>,
+    output: usize,
+}
+
+impl WeakEdge {
+    pub fn upgrade(&self) -> Option<Edge> {
+        let (vertex, output) = (self.vertex.upgrade()?, self.output);
+        Some(Edge { vertex, output })
+    }
 }
 
 type Inputs = SmallVec<[Option<Edge>; 3]>;
@@ -111,6 +124,11 @@ impl Edge {
             });
             Self { vertex, output: 0 }
         })
+    }
+
+    pub fn into_weak(self) -> WeakEdge {
+        let (vertex, output) = (Arc::downgrade(&self.vertex), self.output);
+        WeakEdge { vertex, output }
     }
 
     pub fn form(&self) -> &Arc<Form> {
