@@ -13,6 +13,7 @@ use crate::failure::{OrPanic, refuse};
 use crate::graph::{Edge, Node, Tape, pull_back};
 use crate::tree::{nodes_of, with_nodes};
 use crate::value::{Value, zero_numbers};
+use crate::var::Real;
 use crate::{Tree, Var};
 
 /// The gradients of one result by every leaf. [`Var::backward`] and [`Var::pullback`] make it.
@@ -140,7 +141,7 @@ pub(crate) fn unit_seed(loss: &Node) -> Result<Value, Error> {
     Ok(Value::uniform(loss.kind(), &[], Complex64::ONE))
 }
 
-impl<T: Scalar<Real = T>, D: Dimension> Var<T, D> {
+impl<T: Scalar, D: Dimension> Var<T, D> {
     /// The gradient of this real scalar by every leaf. It may be called again.
     ///
     /// For a complex leaf z it is dL/dRe z + i dL/dIm z, the direction of steepest ascent.
@@ -148,12 +149,18 @@ impl<T: Scalar<Real = T>, D: Dimension> Var<T, D> {
     /// # Panics
     /// If the rank is not 0, or if a rule fails, as a fixed point's does when it cannot converge.
     #[track_caller]
-    pub fn backward(&self) -> Gradients {
+    pub fn backward(&self) -> Gradients
+    where
+        T: Real<T::Real>,
+    {
         self.try_backward().or_panic()
     }
 
     /// [`Self::backward`], with an error in place of the panic.
-    pub fn try_backward(&self) -> Result<Gradients, Error> {
+    pub fn try_backward(&self) -> Result<Gradients, Error>
+    where
+        T: Real<T::Real>,
+    {
         Gradients::new(self.node(), unit_seed(self.node())?)
     }
 
@@ -164,12 +171,18 @@ impl<T: Scalar<Real = T>, D: Dimension> Var<T, D> {
     /// # Panics
     /// As [`Self::backward`], and for a constant or a view of another `Var`.
     #[track_caller]
-    pub fn grad<L: Tree + ?Sized>(&self, by: &L) -> L::Owned {
+    pub fn grad<L: Tree + ?Sized>(&self, by: &L) -> L::Owned
+    where
+        T: Real<T::Real>,
+    {
         self.try_grad(by).or_panic()
     }
 
     /// [`Self::grad`], with an error in place of the panic.
-    pub fn try_grad<L: Tree + ?Sized>(&self, by: &L) -> Result<L::Owned, Error> {
+    pub fn try_grad<L: Tree + ?Sized>(&self, by: &L) -> Result<L::Owned, Error>
+    where
+        T: Real<T::Real>,
+    {
         Ok(with_nodes(by, grad(self.node(), &nodes_of(by))?))
     }
 }

@@ -40,7 +40,7 @@ pub use control::{
 };
 pub use gradients::{Cotangent, Gradients};
 pub use tree::Tree;
-pub use var::{Graph, IntoAxis, IntoVar, Var};
+pub use var::{Graph, IntoAxis, IntoVar, Parts, PerAxis, Var};
 
 /// What the derives build on. It may change in any release.
 #[doc(hidden)]
@@ -48,4 +48,5 @@ pub mod internal {
     pub use tensorops::storage::Addend;
 
     pub use crate::graph::Node;
+    pub use crate::var::Real;
 }

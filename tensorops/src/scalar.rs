@@ -63,7 +63,7 @@ pub trait Scalar:
 /// The element type of an expression that mixes `Self` and `Other`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` and `{Other}` cannot be mixed in one tensor expression",
-    note = "a real type mixes only with the complex type of the same precision: convert one side"
+    note = "a real type mixes only with the complex type of the same precision: convert one side, as in `n as f64` or `2.0`"
 )]
 pub trait Promote<Other> {
     /// The complex type if either is complex, else the real one.
@@ -91,7 +91,7 @@ where
 /// `Self` can take any value of `Other` without loss.
 #[diagnostic::on_unimplemented(
     message = "a target of `{Self}` cannot hold values of `{Other}`",
-    note = "a complex result needs a complex target, and precisions must match"
+    note = "a complex result needs a complex target, precisions must match, and a float is written `1.0`, or `T::one()` in generic code"
 )]
 pub trait Holds<Other> {
     /// The same number as a `Self`.

@@ -106,3 +106,13 @@ fn a_gate_leaves_its_axes_in_place() {
     assert_refused(psi.apply(&gate, &[1, 3]), "does not fit axes [1, 3]");
     assert_refused(psi.apply(&array![[1.0]], &[4]), "no axis 4");
 }
+
+#[test]
+fn labels_may_be_ranges_or_characters() {
+    let a = array![[1, 2], [3, 4]];
+    let turned = a.t().into_dyn();
+    assert_eq!(tensorcopy([1, 0], a.at(0..a.ndim())).unwrap(), turned);
+    assert_eq!(tensorcopy(1..=2, a.at([2, 1])).unwrap(), turned);
+    assert_eq!(tensorcopy(['b', 'a'], a.at("ab")).unwrap(), turned);
+    assert!(tensorcopy(0..usize::MAX, a.at(0..2)).is_err());
+}

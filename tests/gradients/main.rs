@@ -1,11 +1,13 @@
 //! Gradients: every rule against finite differences, a peer's numbers and closed forms.
 
+mod arguments;
 mod contractions;
 mod control;
 mod costs;
 mod golden;
 mod indexing;
 mod maths;
+mod programs;
 mod reinterpreting;
 mod rule;
 mod sweeps;

@@ -60,7 +60,7 @@ impl Node {
     pub(crate) fn joined(
         kind: Kind,
         shape: &[usize],
-        parts: &[&Self],
+        parts: &[Self],
         place: impl Fn(&Window, usize) -> Window,
     ) -> Self {
         let form = Form::row_major(kind, shape);

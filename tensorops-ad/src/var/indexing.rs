@@ -1,72 +1,14 @@
-//! Reading and writing parts of a `Var`, and joining several.
+//! Reading and writing parts of a `Var`.
 
-use std::borrow::Borrow;
-
-use ndarray::{
-    ArrayBase, ArrayRef, Axis, Data, Dimension, IntoDimension, Ix0, Ix1, Ix2, RemoveAxis, SliceArg,
-    arr0,
-};
+use ndarray::{ArrayRef, Dimension, IntoDimension, Ix0, Ix1, Ix2, RemoveAxis, SliceArg};
+use tensorops::Error;
 use tensorops::storage::Element;
-use tensorops::{Error, Holds};
 
-use super::Var;
+use super::{IntoAxis, IntoVar, PerAxis, Var};
 use crate::failure::OrPanic;
 use crate::graph::Node;
 use crate::rules::Mode;
-use crate::value::{Axes, Points, Value, Window};
-
-/// An axis: ndarray's `Axis(n)`, or just `n`.
-pub trait IntoAxis {
-    /// Its number.
-    fn into_axis(self) -> usize;
-}
-
-impl IntoAxis for Axis {
-    fn into_axis(self) -> usize {
-        self.0
-    }
-}
-
-impl IntoAxis for usize {
-    fn into_axis(self) -> usize {
-        self
-    }
-}
-
-/// What can be written into a `Var` of `T`: a `Var`, an array or an element, which `T` can hold.
-///
-/// `Form` only keeps the implementations apart, and is always inferred.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be written into a `Var` of `{T}`")]
-pub trait IntoVar<T, Form> {
-    #[doc(hidden)]
-    fn into_node(self) -> Node;
-}
-
-impl<T: Holds<U>, U, E> IntoVar<T, Var<U, E>> for Var<U, E> {
-    fn into_node(self) -> Node {
-        self.node
-    }
-}
-
-impl<T: Holds<U>, U, E> IntoVar<T, Var<U, E>> for &Var<U, E> {
-    fn into_node(self) -> Node {
-        self.node.clone()
-    }
-}
-
-impl<T: Holds<U>, U: Element, S: Data<Elem = U>, E: Dimension> IntoVar<T, Var<U, E>>
-    for &ArrayBase<S, E, U>
-{
-    fn into_node(self) -> Node {
-        Value::from_array(self.to_owned()).into()
-    }
-}
-
-impl<T: Holds<U>, U: Element> IntoVar<T, ()> for U {
-    fn into_node(self) -> Node {
-        Value::from_array(arr0(self)).into()
-    }
-}
+use crate::value::{Points, Window};
 
 #[track_caller]
 fn check_index(index: &[usize], shape: &[usize]) {
@@ -90,7 +32,7 @@ fn check_place(place: usize, axis: usize, shape: &[usize]) {
 }
 
 #[track_caller]
-fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
+pub(super) fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
     let axis = axis.into_axis();
     assert!(
         axis < rank,
@@ -100,6 +42,28 @@ fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
 }
 
 impl<T: Element> Var<T, Ix2> {
+    /// The number of rows.
+    pub fn nrows(&self) -> usize {
+        self.len_of(0)
+    }
+
+    /// The number of columns.
+    pub fn ncols(&self) -> usize {
+        self.len_of(1)
+    }
+
+    /// A view of one row. It panics if there is none such.
+    #[track_caller]
+    pub fn row(&self, index: usize) -> Var<T, Ix1> {
+        self.index_axis(0, index)
+    }
+
+    /// A view of one column. It panics if there is none such.
+    #[track_caller]
+    pub fn column(&self, index: usize) -> Var<T, Ix1> {
+        self.index_axis(1, index)
+    }
+
     /// The rows, as [`Self::axis_iter`] gives them.
     pub fn rows(
         &self,
@@ -122,10 +86,16 @@ impl<T: Element, D: Dimension> Var<T, D> {
         check_axis(axis, self.ndim())
     }
 
+    /// The extent of an axis.
+    #[track_caller]
+    pub fn len_of(&self, axis: impl IntoAxis) -> usize {
+        self.shape()[self.axis(axis)]
+    }
+
     /// One element. Its gradient costs one element too.
     #[track_caller]
-    pub fn get(&self, index: impl IntoDimension) -> Var<T, Ix0> {
-        let index = index.into_dimension();
+    pub fn get<Form>(&self, index: impl PerAxis<Form>) -> Var<T, Ix0> {
+        let index = index.into_dim();
         check_index(index.slice(), self.shape());
         // A view would share the numbers, and the next `set` would have to copy them all.
         Var::from_node(
@@ -137,8 +107,12 @@ impl<T: Element, D: Dimension> Var<T, D> {
 
     /// Replaces one element.
     #[track_caller]
-    pub fn set<Form>(&mut self, index: impl IntoDimension, element: impl IntoVar<T, Form>) {
-        let index = index.into_dimension();
+    pub fn set<IndexForm, Form>(
+        &mut self,
+        index: impl PerAxis<IndexForm>,
+        element: impl IntoVar<T, Form>,
+    ) {
+        let index = index.into_dim();
         check_index(index.slice(), self.shape());
         self.replace(element.into_node(), |whole| {
             Ok(whole.indexed(0, index.slice()))
@@ -230,8 +204,8 @@ impl<T: Element, D: Dimension> Var<T, D> {
 
     /// The elements at a list of points. The gradients of a repeated one add up.
     #[track_caller]
-    pub fn gather(&self, points: &[impl IntoDimension + Clone]) -> Var<T, Ix1> {
-        self.at_points(points.iter().cloned())
+    pub fn gather<Form>(&self, points: &[impl PerAxis<Form> + Clone]) -> Var<T, Ix1> {
+        self.at_points(points.iter().cloned().map(PerAxis::into_dim))
     }
 
     /// The elements where `keep` is true, in row-major order.
@@ -245,72 +219,22 @@ impl<T: Element, D: Dimension> Var<T, D> {
         self.at_points(
             keep.indexed_iter()
                 .filter(|point| *point.1)
-                .map(|point| point.0),
+                .map(|point| point.0.into_dimension()),
         )
     }
 
     #[track_caller]
-    fn at_points(&self, list: impl Iterator<Item = impl IntoDimension>) -> Var<T, Ix1> {
+    fn at_points(&self, list: impl Iterator<Item = impl Dimension>) -> Var<T, Ix1> {
         let mut points = Points {
             axes: 0..self.ndim(),
             count: 0,
             indices: Vec::new(),
         };
-        for point in list.map(IntoDimension::into_dimension) {
+        for point in list {
             check_index(point.slice(), self.shape());
             points.indices.extend_from_slice(point.slice());
             points.count += 1;
         }
         Var::from_node(self.node.take(points))
-    }
-
-    /// Joins parts of one shape along a new axis.
-    #[track_caller]
-    pub fn stack(axis: impl IntoAxis, parts: &[impl Borrow<Self>]) -> Var<T, D::Larger> {
-        let (nodes, mut shape) = Self::parts(parts, None);
-        let axis = check_axis(axis, parts[0].borrow().ndim() + 1);
-        shape.insert(axis, nodes.len());
-        Var::from_node(Node::joined(nodes[0].kind(), &shape, &nodes, |whole, n| {
-            whole.indexed(axis, &[n])
-        }))
-    }
-
-    /// Joins parts end to end along an axis. Their other extents are equal.
-    #[track_caller]
-    pub fn concatenate(axis: impl IntoAxis, parts: &[impl Borrow<Self>]) -> Self {
-        let axis = axis.into_axis();
-        let (nodes, mut shape) = Self::parts(parts, Some(axis));
-        parts[0].borrow().axis(axis);
-        let mut starts = vec![0];
-        nodes
-            .iter()
-            .for_each(|part| starts.push(starts[starts.len() - 1] + part.shape()[axis]));
-        shape[axis] = starts[nodes.len()];
-        let place =
-            |whole: &Window, n: usize| whole.narrowed(axis, starts[n], starts[n + 1] - starts[n]);
-        Self::from_node(Node::joined(nodes[0].kind(), &shape, &nodes, place))
-    }
-
-    /// The parts' nodes and the first one's shape, which all have but along the axis `free`.
-    #[track_caller]
-    fn parts<'a>(parts: &'a [impl Borrow<Self>], free: Option<usize>) -> (Vec<&'a Node>, Axes)
-    where
-        D: 'a,
-    {
-        assert!(!parts.is_empty(), "there are no parts to join");
-        let first = parts[0].borrow();
-        for (number, part) in parts.iter().enumerate() {
-            let (wanted, given) = (first.shape(), part.borrow().shape());
-            let agrees = |axis| wanted[axis] == given[axis] || free == Some(axis);
-            let fits = wanted.len() == given.len() && (0..wanted.len()).all(agrees);
-            assert!(
-                fits,
-                "part {number} has shape {given:?}, which does not fit {wanted:?} of part 0"
-            );
-        }
-        (
-            parts.iter().map(|part| &part.borrow().node).collect(),
-            first.node.shape().into(),
-        )
     }
 }

@@ -5,7 +5,7 @@ use num_complex::{Complex, Complex64};
 use tensorops::Scalar;
 use tensorops::storage::Element;
 
-use super::{IntoAxis, Var};
+use super::{IntoAxis, Real, Var};
 use crate::failure::OrPanic;
 use crate::rules::Function;
 use crate::value::{Axes, widen};
@@ -79,21 +79,38 @@ impl<T: Scalar, D: Dimension> Var<T, D> {
     pub fn mean(&self) -> Var<T, Ix0> {
         Var::from_node(self.sum().node / &self.node.number(self.len() as f64))
     }
-}
 
-impl<T: Scalar<Real = T>, D: Dimension> Var<T, D> {
+    /// The mean along an axis, which goes.
+    ///
+    /// # Panics
+    /// If there is no such axis.
+    #[track_caller]
+    pub fn mean_axis(&self, axis: impl IntoAxis) -> Var<T, D::Smaller>
+    where
+        D: RemoveAxis,
+    {
+        let axis = self.axis(axis);
+        Var::from_node(self.sum_axis(axis).node / &self.node.number(self.len_of(axis) as f64))
+    }
+
     /// The greatest element, or NaN if there is one. Ties share the gradient evenly.
     ///
     /// # Panics
     /// If there are no elements.
     #[track_caller]
-    pub fn max(&self) -> Var<T, Ix0> {
+    pub fn max(&self) -> Var<T, Ix0>
+    where
+        T: Real<T::Real>,
+    {
         Var::from_node(self.node.extreme(1.0).or_panic())
     }
 
     /// The least element. Otherwise as [`Self::max`].
     #[track_caller]
-    pub fn min(&self) -> Var<T, Ix0> {
+    pub fn min(&self) -> Var<T, Ix0>
+    where
+        T: Real<T::Real>,
+    {
         Var::from_node(self.node.extreme(-1.0).or_panic())
     }
 }

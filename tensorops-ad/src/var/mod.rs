@@ -1,25 +1,27 @@
 //! `Var`: the static types and argument checks around a node.
 
+mod arguments;
 mod indexing;
+mod joining;
 mod maths;
 mod operators;
 mod reinterpret;
 mod storage;
 mod views;
 
-use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use ndarray::{Array, ArrayBase, ArrayView, Data, Dimension, IntoDimension, Ix0, arr0};
+use ndarray::{Array, ArrayBase, ArrayView, Data, Dimension, Ix0, arr0};
 use tensorops::Scalar;
 use tensorops::storage::Element;
 
 use crate::failure::OrPanic;
 use crate::graph::Node;
-use crate::value::{Axes, Value, count, narrow};
-pub use indexing::{IntoAxis, IntoVar};
+use crate::value::{Axes, Kind, Value, count, narrow};
+pub use arguments::{IntoAxis, IntoVar, PerAxis, Real};
+pub use joining::Parts;
 pub use storage::Graph;
 
 /// A tensor that gradients flow through, with elements `T` and rank `D`.
@@ -97,30 +99,16 @@ impl<T: Element, D: Dimension> Var<T, D> {
         Self::from_node(Value::from_array(array.into_owned()).into())
     }
 
-    /// The tensor of `shape` whose elements, in row-major order, are `scalars`.
+    /// A constant of zeros, to write into or to add to.
     ///
     /// # Panics
-    /// If their number does not fit the shape.
+    /// If the shape has too many elements.
     #[track_caller]
-    pub fn from_scalars(
-        shape: impl IntoDimension<Dim = D>,
-        scalars: &[impl Borrow<Var<T, Ix0>>],
-    ) -> Self {
-        let shape = shape.into_dimension();
-        let (shape, given) = (shape.slice(), scalars.len());
-        assert!(
-            count(shape).or_panic() == given,
-            "{given} scalars do not fill shape {shape:?}"
-        );
-        let parts: Vec<&Node> = scalars
-            .iter()
-            .map(|scalar| scalar.borrow().node())
-            .collect();
-        let kind = crate::value::Kind::of::<T::Number>();
-        let list = Node::joined(kind, &Self::with_group(&[given]), &parts, |list, n| {
-            list.indexed(0, &[n])
-        });
-        Self::from_node(list.reshape(&Self::with_group(shape)))
+    pub fn zeros<Form>(shape: impl PerAxis<Form, Dim = D>) -> Self {
+        let shape = Self::with_group(shape.into_dim().slice());
+        count(&shape).or_panic();
+        let form = crate::value::Form::row_major(Kind::of::<T::Number>(), &shape);
+        Self::from_node(Value::zeroed(form).into())
     }
 
     /// A shape as the node has it.
@@ -208,12 +196,17 @@ impl<T, D> Clone for Var<T, D> {
     }
 }
 
-/// Prints as its array does.
-impl<T: Element + fmt::Display, D: Dimension> fmt::Display for Var<T, D> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.value().fmt(f)
-    }
+macro_rules! formats {
+    ($($Format:ident),*) => {$(
+        /// Prints as its array does.
+        impl<T: Element + fmt::$Format, D: Dimension> fmt::$Format for Var<T, D> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::$Format::fmt(&self.value(), f)
+            }
+        }
+    )*};
 }
+formats!(Display, LowerExp, UpperExp);
 
 impl<T: Element + fmt::Debug, D: Dimension> fmt::Debug for Var<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -53,6 +53,10 @@ macro_rules! operator {
             [] f64: f64, Ix0;
             [] Complex32: Complex32, Ix0;
             [] Complex64: Complex64, Ix0;
+            [] &f32: f32, Ix0;
+            [] &f64: f64, Ix0;
+            [] &Complex32: Complex32, Ix0;
+            [] &Complex64: Complex64, Ix0;
             [A: Scalar, S: Data<Elem = A>, E: Dimension] ArrayBase<S, E, A>: A, E;
             [A: Scalar, S: Data<Elem = A>, E: Dimension] &ArrayBase<S, E, A>: A, E;
         );

@@ -1,10 +1,11 @@
 //! Views. Any stack of them is one strided view with a conjugation flag.
 
-use ndarray::{Dimension, IntoDimension, Ix1, IxDyn};
+use ndarray::{Dimension, Ix1, IxDyn};
 use tensorops::Scalar;
 use tensorops::storage::Element;
 
-use super::Var;
+use super::indexing::check_axis;
+use super::{IntoAxis, PerAxis, Var};
 use crate::failure::OrPanic;
 use crate::value::{Axes, count};
 
@@ -26,8 +27,8 @@ impl<T: Element, D: Dimension> Var<T, D> {
     /// Unless `axes` names each axis once.
     #[must_use]
     #[track_caller]
-    pub fn permuted_axes(&self, axes: impl IntoDimension) -> Self {
-        let axes = axes.into_dimension();
+    pub fn permuted_axes<Form>(&self, axes: impl PerAxis<Form>) -> Self {
+        let axes = axes.into_dim();
         let (axes, rank) = (axes.slice(), self.ndim());
         let complete = axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis));
         assert!(
@@ -44,8 +45,8 @@ impl<T: Element, D: Dimension> Var<T, D> {
     /// # Panics
     /// If the number of elements differs.
     #[track_caller]
-    pub fn reshape<E: IntoDimension>(&self, shape: E) -> Var<T, E::Dim> {
-        let shape = shape.into_dimension();
+    pub fn reshape<E: PerAxis<Form>, Form>(&self, shape: E) -> Var<T, E::Dim> {
+        let shape = shape.into_dim();
         let (own, shape) = (self.shape(), shape.slice());
         assert!(
             count(shape).or_panic() == self.len(),
@@ -54,13 +55,29 @@ impl<T: Element, D: Dimension> Var<T, D> {
         Var::from_node(self.node.reshape(&Self::with_group(shape)))
     }
 
+    /// All elements on one axis, in row-major order.
+    pub fn flatten(&self) -> Var<T, Ix1> {
+        self.reshape(self.len())
+    }
+
+    /// A view with a new axis of extent 1.
+    ///
+    /// # Panics
+    /// If the result has no such axis.
+    #[track_caller]
+    pub fn insert_axis(&self, axis: impl IntoAxis) -> Var<T, D::Larger> {
+        let mut shape = Axes::from_slice(self.node.shape());
+        shape.insert(check_axis(axis, self.ndim() + 1), 1);
+        Var::from_node(self.node.reshape(&shape))
+    }
+
     /// Repeats it along new leading axes and along axes of extent 1, by NumPy's rule.
     ///
     /// # Panics
     /// If its shape does not broadcast to `shape`.
     #[track_caller]
-    pub fn broadcast<E: IntoDimension>(&self, shape: E) -> Var<T, E::Dim> {
-        let shape = Self::with_group(shape.into_dimension().slice());
+    pub fn broadcast<E: PerAxis<Form>, Form>(&self, shape: E) -> Var<T, E::Dim> {
+        let shape = Self::with_group(shape.into_dim().slice());
         Var::from_node(self.node.clone().broadcast(&shape).or_panic())
     }
 

@@ -1,15 +1,23 @@
 //! Label lists given at run time.
 
+use std::ops::{Range, RangeInclusive};
+
 use smallvec::SmallVec;
 
 use super::Name;
+use super::limits::MOST_AXES;
 
 /// Integer labels as they are, and characters moved to the far negative end.
 pub(crate) type Labels = SmallVec<[i64; 8]>;
 
-/// A list of labels: a string with one label a character, or integers in a slice, array or `Vec`.
+/// A list of labels: a string with one label a character, integers or characters in a slice, array or
+/// `Vec`, or a range.
 ///
 /// Spaces and commas in a string are ignored, so `"a, b"` is `"ab"`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of labels",
+    note = "write a string, a range, or integers in a slice, array or `Vec`"
+)]
 pub trait IntoLabels {
     #[doc(hidden)]
     fn to_labels(&self) -> Labels;
@@ -19,8 +27,19 @@ impl IntoLabels for str {
     #[inline]
     fn to_labels(&self) -> Labels {
         let letters = self.chars().filter(|&c| c != ',' && !c.is_whitespace());
-        letters.map(|letter| i64::MIN + letter as i64).collect()
+        letters.map(letter).collect()
     }
+}
+
+impl IntoLabels for [char] {
+    fn to_labels(&self) -> Labels {
+        self.iter().copied().map(letter).collect()
+    }
+}
+
+#[inline]
+fn letter(letter: char) -> i64 {
+    i64::MIN + letter as i64
 }
 
 impl IntoLabels for String {
@@ -30,6 +49,15 @@ impl IntoLabels for String {
 }
 
 macro_rules! integer_lists {
+    (@ranges $($range:ty),*) => {$(
+        impl IntoLabels for $range {
+            fn to_labels(&self) -> Labels {
+                // One label too many is enough to be refused, without filling memory first.
+                let labels = self.clone().take(MOST_AXES + 1);
+                labels.map(|label| label as i64).collect()
+            }
+        }
+    )*};
     ($($integer:ty),*) => {$(
         impl IntoLabels for [$integer] {
             #[inline]
@@ -37,6 +65,8 @@ macro_rules! integer_lists {
                 self.iter().map(|&label| label as i64).collect()
             }
         }
+
+        integer_lists!(@ranges Range<$integer>, RangeInclusive<$integer>);
     )*};
 }
 integer_lists!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);

@@ -4,7 +4,7 @@ use super::Name;
 use crate::error::{Error, refuse};
 
 /// Nearly all of these must have extent 1 or 0, or the tensor has more elements than can be counted.
-const MOST_AXES: usize = 1024;
+pub(super) const MOST_AXES: usize = 1024;
 const MOST_OPERANDS: usize = 1 << 16;
 /// Strides in bytes must fit their integers, for the widest float and with padding.
 const MOST_ELEMENTS: usize = 1 << (usize::BITS - 6);

@@ -5,6 +5,7 @@
 //! may implement a trait both for every `Scalar` and for arrays.
 
 use ndarray::{Array, ArrayBase, ArrayRef, Data, Dimension, Ix0};
+use num_complex::{Complex32, Complex64};
 
 use crate::scalar::{Promote, Scalar};
 
@@ -65,7 +66,7 @@ impl<T: Scalar, const N: usize> Element for [T; N] {
     }
 }
 
-/// What arithmetic on a `Var` takes beside another `Var`: a number, an array or a borrowed array.
+/// What arithmetic on a `Var` takes beside another `Var`: a number or an array, owned or borrowed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `Var`, an array or a number")]
 pub trait Plain {
     /// The type of its numbers.
@@ -90,6 +91,21 @@ impl<T: Scalar> Plain for T {
         number(self)
     }
 }
+
+// One implementation for every `&T` would overlap with the one above.
+macro_rules! borrowed_numbers {
+    ($($number:ty),*) => {$(
+        impl Plain for &$number {
+            type Elem = $number;
+            type Dim = Ix0;
+
+            fn convert<R>(self, number: fn($number) -> R, _: fn(Array<$number, Ix0>) -> R) -> R {
+                number(*self)
+            }
+        }
+    )*};
+}
+borrowed_numbers!(f32, f64, Complex32, Complex64);
 
 macro_rules! arrays {
     ($([$($data:ident)?] $array:ty: $own:ident),*) => {$(
