@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use peak_alloc::PeakAlloc;
 use rand::prelude::*;
+use tensorops_ad::ErrorKind;
 use tensorops_ad::ndarray::Array1;
 use tensorops_ad::prelude::*;
 use tensorops_workspace::arguments::Arguments;
@@ -23,6 +24,12 @@ fn main() -> Result<(), Error> {
     let steps = arguments.number("steps", 8, 0);
     let checks = arguments.number("checks", 12, 1);
     arguments.finish();
+    if qubits > 32 {
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            "one state of over 32 qubits takes 128 GiB or more",
+        ));
+    }
 
     let (circuit, mut rng) = (
         ansatz::Circuit::new(qubits, layers),
