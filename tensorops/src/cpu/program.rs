@@ -15,8 +15,8 @@ use crate::notation::Axes;
 use crate::scalar::Scalar;
 use crate::storage::Lifetime;
 
-/// Waking a thread costs its waker microseconds, which less work cannot repay.
-const LEAST_THREADED_CYCLES: f64 = 120_000.0;
+/// Less work does not repay waking a thread and moving the data to its cache.
+const LEAST_THREADED_CYCLES: f64 = 240_000.0;
 
 /// Invariant: on a call with this element type and signature, the ops stay within the call's views
 /// and within the workspace that is stated here, and they write every element of the target.
