@@ -201,21 +201,27 @@ impl<'a, T: Scalar> View<'a, T> {
 }
 
 impl<'a, T: Scalar> ViewMut<'a, T> {
-    /// Borrows an array.
     #[inline]
-    pub fn of<D: Dimension>(array: &'a mut ArrayRef<T, D>) -> Self {
-        let start = array.as_mut_ptr().cast_const().cast();
-        let layout = Layout {
-            shape: array.shape(),
-            strides: array.strides(),
-        };
+    fn new(start: *mut T, layout: Layout<'a>) -> Self {
         Self(
             RawView {
-                start,
+                start: start.cast_const().cast(),
                 layout,
                 real: false,
             },
             PhantomData,
+        )
+    }
+
+    /// Borrows an array.
+    #[inline]
+    pub fn of<D: Dimension>(array: &'a mut ArrayRef<T, D>) -> Self {
+        Self::new(
+            array.as_mut_ptr(),
+            Layout {
+                shape: array.shape(),
+                strides: array.strides(),
+            },
         )
     }
 
@@ -240,33 +246,12 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
                 reach + (extent - 1) * stride
             });
         }
-        let start = elements
-            .as_mut_ptr()
-            .wrapping_add(offset)
-            .cast_const()
-            .cast();
-        Self(
-            RawView {
-                start,
-                layout,
-                real: false,
-            },
-            PhantomData,
-        )
+        Self::new(elements.as_mut_ptr().wrapping_add(offset), layout)
     }
 
     #[inline]
     pub(crate) fn row_major(elements: &'a mut [T], shape: &'a [usize]) -> Self {
-        let layout = row_major(elements.len(), shape);
-        let start = elements.as_mut_ptr().cast_const().cast();
-        Self(
-            RawView {
-                start,
-                layout,
-                real: false,
-            },
-            PhantomData,
-        )
+        Self::new(elements.as_mut_ptr(), row_major(elements.len(), shape))
     }
 
     /// The extents and strides.
