@@ -28,9 +28,8 @@ fn hamiltonian() -> Var<f64, Ix4> {
     put(0, 0, &Array2::eye(2));
     put(4, 4, &Array2::eye(2));
     let down = up.t().to_owned();
-    for (term, (first, second)) in [(&z, &z), (&up, &(&down / 2.0)), (&down, &(&up / 2.0))]
-        .into_iter()
-        .enumerate()
+    for (term, (first, second)) in
+        [(&z, &z), (&up, &(&down / 2.0)), (&down, &(&up / 2.0))].into_iter().enumerate()
     {
         put(0, term + 1, first);
         put(term + 1, 4, second);
@@ -52,9 +51,7 @@ fn random_state(rng: &mut impl Rng) -> Mps {
     let bond = |cut: u32| BOND.min(2_usize.pow(cut.min(SITES - cut)));
     let tensor = |site| {
         let shape = (bond(site), 2, bond(site + 1));
-        Var::new(Array::from_shape_simple_fn(shape, || {
-            rng.random_range(-1.0..1.0)
-        }))
+        Var::new(Array::from_shape_simple_fn(shape, || rng.random_range(-1.0..1.0)))
     };
     (0..SITES).map(tensor).collect()
 }
@@ -104,21 +101,12 @@ impl<S: State<Float = f64>> Observe<S> for Progress {
 fn ground_energy(iterations: u64) -> Result<f64, Error> {
     let psi = random_state(&mut StdRng::seed_from_u64(1));
     let start = psi.to_flat();
-    println!(
-        "Heisenberg chain of {SITES} sites, {} parameters\n\niteration  energy",
-        start.len()
-    );
+    println!("Heisenberg chain of {SITES} sites, {} parameters\n\niteration  energy", start.len());
     let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20);
-    let result = Executor::new(
-        Problem {
-            psi,
-            w: hamiltonian(),
-        },
-        solver,
-    )
-    .configure(|state| state.param(start).max_iters(iterations))
-    .add_observer(Progress, ObserverMode::Every(250))
-    .run()?;
+    let result = Executor::new(Problem { psi, w: hamiltonian() }, solver)
+        .configure(|state| state.param(start).max_iters(iterations))
+        .add_observer(Progress, ObserverMode::Every(250))
+        .run()?;
     Ok(result.state.get_best_cost())
 }
 
@@ -126,11 +114,7 @@ fn main() -> Result<(), Error> {
     let clock = Instant::now();
     let energy = ground_energy(3000)?;
     println!("\nenergy     {energy:.12}\nexact      {EXACT:.12}");
-    println!(
-        "error      {:.1e}, after {:.1?}",
-        energy - EXACT,
-        clock.elapsed()
-    );
+    println!("error      {:.1e}, after {:.1?}", energy - EXACT, clock.elapsed());
     Ok(())
 }
 

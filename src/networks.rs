@@ -18,11 +18,7 @@ impl Labels {
     /// A network with no output, whose labels all have one extent.
     pub fn closed(inputs: Vec<Vec<usize>>, extent: usize) -> Self {
         let labels = inputs.iter().flatten().max().map_or(0, |last| last + 1);
-        Self {
-            inputs,
-            output: Vec::new(),
-            extents: vec![extent; labels],
-        }
+        Self { inputs, output: Vec::new(), extents: vec![extent; labels] }
     }
 
     /// A tensor on each vertex of a graph, and a label on each edge.

@@ -34,19 +34,10 @@ macro_rules! row {
 
 pub fn table() {
     println!("\nTime on constant `Var`s over time on plain arrays, n x n f64\n");
-    println!(
-        "| Work | {} |",
-        EXTENTS.map(|n| format!("n = {n}")).join(" | ")
-    );
+    println!("| Work | {} |", EXTENTS.map(|n| format!("n = {n}")).join(" | "));
     println!("{}|", "|---".repeat(EXTENTS.len() + 1));
-    row!(
-        "Product, `:=`",
-        |a, b, _c, _v| tensor!([i,k] := a[i,j] * b[j,k])
-    );
-    row!(
-        "Chain of three, `=`",
-        |a, b, c, _v| try_tensor!(c[i,l] = a[i,j] * b[j,k] * a[k,l])
-    );
+    row!("Product, `:=`", |a, b, _c, _v| tensor!([i,k] := a[i,j] * b[j,k]));
+    row!("Chain of three, `=`", |a, b, c, _v| try_tensor!(c[i,l] = a[i,j] * b[j,k] * a[k,l]));
     row!("`a * b + a`", |a, b, _c, _v| a * b + a);
     row!("`a + row`", |a, _b, _c, v| a + v);
     row!("`exp`", |a, _b, _c, _v| a.exp());

@@ -28,16 +28,12 @@ fn seconds(mut call: impl FnMut()) -> f64 {
 
 /// The best result of each of two measurements that take turns.
 fn in_turns(mut first: impl FnMut() -> f64, mut second: impl FnMut() -> f64) -> [f64; 2] {
-    (0..TURNS).fold([f64::NAN; 2], |best, _| {
-        [best[0].min(first()), best[1].min(second())]
-    })
+    (0..TURNS).fold([f64::NAN; 2], |best, _| [best[0].min(first()), best[1].min(second())])
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|word| word != "--bench")
-        .collect();
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|word| word != "--bench").collect();
     rayon::ThreadPoolBuilder::new()
         .num_threads(1)
         .use_current_thread()
@@ -48,11 +44,8 @@ fn main() {
     {
         return memory::child(steps, segment);
     }
-    let tables: [(&str, fn()); 3] = [
-        ("small", small::table),
-        ("memory", memory::table),
-        ("constants", constants::table),
-    ];
+    let tables: [(&str, fn()); 3] =
+        [("small", small::table), ("memory", memory::table), ("constants", constants::table)];
     for (name, table) in tables {
         if arguments.iter().all(|word| word == name) {
             table();

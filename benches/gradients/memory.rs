@@ -16,13 +16,7 @@ const LEN: usize = 1 << 15;
 
 fn peak_mebibytes() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes: f64 = status
-        .split_once("VmHWM:")?
-        .1
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()?;
+    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
     Some(kibibytes / 1024.0)
 }
 
@@ -34,26 +28,18 @@ pub fn child(steps: &str, segment: &str) {
     let x = Var::new(Array1::from_elem(LEN, 0.5));
     let before = peak_mebibytes();
     let y = match steps.checked_div(segment) {
-        Some(count) => (0..count).fold(x, |y, _| {
-            checkpoint(&y, run(segment)).expect("it captures nothing")
-        }),
+        Some(count) => {
+            (0..count).fold(x, |y, _| checkpoint(&y, run(segment)).expect("it captures nothing"))
+        }
         None => run(steps)(&x),
     };
     black_box(y.sum().backward());
-    print!(
-        "{}",
-        peak_mebibytes()
-            .zip(before)
-            .map_or(f64::NAN, |(after, before)| after - before)
-    );
+    print!("{}", peak_mebibytes().zip(before).map_or(f64::NAN, |(after, before)| after - before));
 }
 
 fn ours(steps: usize, segment: usize) -> Option<f64> {
     let mut command = Command::new(std::env::current_exe().ok()?);
-    let output = command
-        .args([CHILD, &steps.to_string(), &segment.to_string()])
-        .output()
-        .ok()?;
+    let output = command.args([CHILD, &steps.to_string(), &segment.to_string()]).output().ok()?;
     String::from_utf8(output.stdout).ok()?.parse().ok()
 }
 
@@ -61,18 +47,9 @@ pub fn table() {
     println!("\nPeak memory for the gradient of a chain of sines on 256 KiB\n");
     println!("| Steps | In checkpoints of | tensorops, MiB | PyTorch, MiB |\n|---|---|---|---|");
     for (steps, segment) in [(1000, 0), (256, 16), (1000, 25), (4096, 64)] {
-        let (ours, theirs) = (
-            ours(steps, segment),
-            Peer::start().ask(&format!("memory {steps} {segment}")),
-        );
-        let segment = if segment == 0 {
-            "none".into()
-        } else {
-            segment.to_string()
-        };
-        println!(
-            "| {steps} | {segment} | {:.0} | {theirs:.0} |",
-            ours.unwrap_or(f64::NAN)
-        );
+        let (ours, theirs) =
+            (ours(steps, segment), Peer::start().ask(&format!("memory {steps} {segment}")));
+        let segment = if segment == 0 { "none".into() } else { segment.to_string() };
+        println!("| {steps} | {segment} | {:.0} | {theirs:.0} |", ours.unwrap_or(f64::NAN));
     }
 }

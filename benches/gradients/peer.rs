@@ -22,12 +22,7 @@ impl Peer {
         let mut answer = || {
             let child = self.0.as_mut()?;
             writeln!(child.stdin.as_mut()?, "{request}").ok()?;
-            BufReader::new(child.stdout.as_mut()?)
-                .lines()
-                .next()?
-                .ok()?
-                .parse()
-                .ok()
+            BufReader::new(child.stdout.as_mut()?).lines().next()?.ok()?.parse().ok()
         };
         answer().unwrap_or_else(|| {
             static HINT: Once = Once::new();

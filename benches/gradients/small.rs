@@ -31,22 +31,11 @@ pub fn table() {
     for (name, operations, step) in STEPS {
         for length in [1, 100] {
             let chain = || {
-                drop(black_box(
-                    (0..length)
-                        .fold(x.clone(), |y, _| step(&y, &w))
-                        .sum()
-                        .backward(),
-                ))
+                drop(black_box((0..length).fold(x.clone(), |y, _| step(&y, &w)).sum().backward()))
             };
-            let times = in_turns(
-                || seconds(chain),
-                || peer.ask(&format!("small {name} {length}")),
-            );
+            let times = in_turns(|| seconds(chain), || peer.ask(&format!("small {name} {length}")));
             let [ours, theirs] = times.map(|time| time * 1e9 / (length * operations) as f64);
-            println!(
-                "| {name} | {length} | {ours:.0} | {theirs:.0} | {:.3} |",
-                ours / theirs
-            );
+            println!("| {name} | {length} | {ours:.0} | {theirs:.0} | {:.3} |", ours / theirs);
         }
     }
 }

@@ -8,24 +8,16 @@ use crate::operands;
 use crate::stopwatch::{Stopwatch, duration, ratio};
 
 pub fn against_matrixmultiply(stopwatch: &mut Stopwatch) {
-    stopwatch.section(
-        "Networks: time over tensor!'s",
-        &["tensor!", "matrixmultiply"],
-    );
+    stopwatch.section("Networks: time over tensor!'s", &["tensor!", "matrixmultiply"]);
     let cases = Case::table(include_str!("../cases/networks.tsv"));
     for case in cases.filter(|case| case.dtype == "f64") {
         let (tensors, mut result) = (operands(&case), ArrayD::zeros(case.shape(&case.output)));
         let statement = statement(&case.name);
         let group = format!("network {}", case.name);
-        let routes = [
-            ("tensor!", Kernel::Auto),
-            ("matrixmultiply", Kernel::MatrixMultiply),
-        ];
+        let routes = [("tensor!", Kernel::Auto), ("matrixmultiply", Kernel::MatrixMultiply)];
         let [ours, permuted] = routes.map(|(name, kernel)| {
             let mut context = Context::new().with_kernel(kernel);
-            stopwatch.time(&group, name, || {
-                statement(&mut context, &tensors, &mut result)
-            })
+            stopwatch.time(&group, name, || statement(&mut context, &tensors, &mut result))
         });
         stopwatch.row(&case.name, &[duration(ours), ratio(permuted, ours)]);
     }

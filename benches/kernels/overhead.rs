@@ -20,9 +20,7 @@ pub fn cached_calls(stopwatch: &mut Stopwatch) {
             let time = stopwatch.time("cached", $name, || {
                 let _ = black_box($call);
             });
-            let extra = time
-                .zip($baseline)
-                .map(|(time, baseline): (f64, f64)| time - baseline);
+            let extra = time.zip($baseline).map(|(time, baseline): (f64, f64)| time - baseline);
             let extra = extra.map(|seconds| format!("{:+.0}ns", 1e9 * seconds));
             stopwatch.row($name, &[duration(time), extra]);
             time
@@ -33,27 +31,11 @@ pub fn cached_calls(stopwatch: &mut Stopwatch) {
         multiply(black_box(a), b, &mut c);
         &c
     });
-    row!(
-        "Plan::run_into",
-        in_place,
-        plan.run_into(&mut c, pair()).expect("it fits")
-    );
-    let fresh = row!(
-        "tensor! with :=",
-        None,
-        tensor!([i,j] := black_box(a)[i,k] * b[k,j])
-    );
+    row!("Plan::run_into", in_place, plan.run_into(&mut c, pair()).expect("it fits"));
+    let fresh = row!("tensor! with :=", None, tensor!([i,j] := black_box(a)[i,k] * b[k,j]));
     row!("Plan::run", fresh, plan.run(pair()).expect("it fits"));
-    row!(
-        "einsum",
-        fresh,
-        einsum("ik,kj->ij", pair()).expect("it fits")
-    );
-    row!(
-        "ncon",
-        fresh,
-        ncon(pair(), &[[-1, 1], [1, -2]]).expect("it fits")
-    );
+    row!("einsum", fresh, einsum("ik,kj->ij", pair()).expect("it fits"));
+    row!("ncon", fresh, ncon(pair(), &[[-1, 1], [1, -2]]).expect("it fits"));
 }
 
 /// The race's `planning` table has NumPy's times for the same cases.
@@ -63,11 +45,7 @@ pub fn first_calls(stopwatch: &mut Stopwatch) {
         let tensors = operands(&case);
         let once = |_| {
             tensorops::release_memory();
-            timed(1, || {
-                drop(black_box(
-                    einsum(&case.einsum, &tensors).expect("the case is valid"),
-                ))
-            })
+            timed(1, || drop(black_box(einsum(&case.einsum, &tensors).expect("the case is valid"))))
         };
         let time =
             stopwatch.time_batches("first call", &case.name, |calls| (0..calls).map(once).sum());

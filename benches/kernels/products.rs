@@ -22,28 +22,19 @@ pub fn against_alternatives(stopwatch: &mut Stopwatch) {
         let ours = stopwatch.time(&group, "tensor!", || multiply(black_box(a), b, &mut c));
         let loops = stopwatch.time(&group, "loops", || plain_loops(black_box(a), b, &mut c));
         // This is `dot` without the allocation of its result.
-        let dot = stopwatch.time(&group, "dot", || {
-            general_mat_mul(1.0, black_box(a), b, 0.0, &mut c)
-        });
+        let dot =
+            stopwatch.time(&group, "dot", || general_mat_mul(1.0, black_box(a), b, 0.0, &mut c));
         let permuted = stopwatch.time(&group, "matrixmultiply", || {
             tensor!(#[with(&mut permuting)] c[i,j] = black_box(a)[i,k] * b[k,j]);
         });
-        let cells = [
-            duration(ours),
-            ratio(loops, ours),
-            ratio(dot, ours),
-            ratio(permuted, ours),
-        ];
+        let cells = [duration(ours), ratio(loops, ours), ratio(dot, ours), ratio(permuted, ours)];
         stopwatch.row(&format!("{n} x {n}"), &cells);
     }
 }
 
 pub fn against_peak(stopwatch: &mut Stopwatch) {
     if fused_multiply_adds(0, Width::Widest) {
-        stopwatch.section(
-            &format!("{LARGE} cubed: GFLOP/s"),
-            &["tensor!", "FMA peak", "share"],
-        );
+        stopwatch.section(&format!("{LARGE} cubed: GFLOP/s"), &["tensor!", "FMA peak", "share"]);
         share_of_peak::<f32>(stopwatch, "f32");
         share_of_peak::<f64>(stopwatch, "f64");
         share_of_peak::<Complex32>(stopwatch, "Complex32");
@@ -64,9 +55,7 @@ fn share_of_peak<T: Scalar + Element>(stopwatch: &mut Stopwatch, name: &str) {
     let ours = stopwatch.time(&group, "tensor!", || multiply(black_box(&a), &b, &mut c));
     let peak = peak.map(|seconds| peak_flop as f64 / seconds / 1e9);
     let ours = ours.map(|seconds| flop as f64 / seconds / 1e9);
-    let share = ours
-        .zip(peak)
-        .map(|(ours, peak)| format!("{:.0}%", 100.0 * ours / peak));
+    let share = ours.zip(peak).map(|(ours, peak)| format!("{:.0}%", 100.0 * ours / peak));
     let [ours, peak] = [ours, peak].map(|rate| rate.map(|rate| format!("{rate:.1}")));
     stopwatch.row(name, &[ours, peak, share]);
 }

@@ -19,11 +19,7 @@ impl Stopwatch {
             .measurement_time(Duration::from_millis(800))
             .sample_size(10)
             .nresamples(2000);
-        Self {
-            criterion: criterion.configure_from_args(),
-            table: Vec::new(),
-            heading: None,
-        }
+        Self { criterion: criterion.configure_from_args(), table: Vec::new(), heading: None }
     }
 
     /// Seconds for one call in the best sample, unless the command line filters it out.
@@ -40,15 +36,13 @@ impl Stopwatch {
     ) -> Option<f64> {
         let mut samples = Vec::new();
         let mut group = self.criterion.benchmark_group(group);
-        group
-            .sampling_mode(SamplingMode::Flat)
-            .bench_function(name, |bencher| {
-                bencher.iter_custom(|calls| {
-                    let time = batch(calls as usize);
-                    samples.push((calls, time.as_secs_f64() / calls as f64));
-                    time
-                });
+        group.sampling_mode(SamplingMode::Flat).bench_function(name, |bencher| {
+            bencher.iter_custom(|calls| {
+                let time = batch(calls as usize);
+                samples.push((calls, time.as_secs_f64() / calls as f64));
+                time
             });
+        });
         group.finish();
         // The warm-up's batches may be too short for the clock. The last has a sample's length.
         let &(full, _) = samples.last()?;
@@ -75,9 +69,7 @@ impl Stopwatch {
 }
 
 fn line<'a>(name: &str, cells: impl Iterator<Item = &'a str>) -> String {
-    cells.fold(format!("{name:<34}"), |line, cell| {
-        format!("{line}{cell:>16}")
-    })
+    cells.fold(format!("{name:<34}"), |line, cell| format!("{line}{cell:>16}"))
 }
 
 pub fn duration(seconds: Option<f64>) -> Option<String> {

@@ -53,10 +53,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut chain = chain::Chain::new(size, bond, || random() - 0.5);
         return serve(|| Ok(vec![chain.sweep(cut).0]));
     }
-    let a = Var::constant(Array::from_shape_simple_fn(
-        (2, size, size, size, size),
-        || random() - 0.4,
-    ));
+    let a =
+        Var::constant(Array::from_shape_simple_fn((2, size, size, size, size), || random() - 0.4));
     serve(|| {
         let (energy, gradient) =
             value_and_grad(&a, |a| energy::energy(a, cut, Until::tolerance(1e-8)))?;

@@ -31,9 +31,7 @@ fn generated() -> Vec<(String, Labels)> {
         ("independent_sets_400", Labels::independent_sets(400, 0)),
         ("lattice_24x24", Labels::lattice(24, 2)),
     ];
-    networks
-        .map(|(name, labels)| (name.to_owned(), labels))
-        .into()
+    networks.map(|(name, labels)| (name.to_owned(), labels)).into()
 }
 
 /// Reads `{"inputs": [[label, ..], ..], "output": [label, ..], "extents": [extent, ..]}`.
@@ -50,14 +48,8 @@ fn read(path: &Path) -> Outcome<Labels> {
 fn peer(python: &Path, name: &str, seconds: f64, labels: &Labels) -> Outcome<f64> {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/search/peers.py");
     let mut command = Command::new(python);
-    command
-        .arg(script)
-        .args([name, &seconds.to_string()])
-        .env("RAYON_NUM_THREADS", "1");
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
+    command.arg(script).args([name, &seconds.to_string()]).env("RAYON_NUM_THREADS", "1");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let network =
         json!({"inputs": labels.inputs, "output": labels.output, "extents": labels.extents});
     serde_json::to_writer(child.stdin.take().ok_or("no pipe to the peer")?, &network)?;
@@ -71,9 +63,7 @@ fn peer(python: &Path, name: &str, seconds: f64, labels: &Labels) -> Outcome<f64
 
 fn main() -> Outcome<()> {
     let (mut seconds, mut python, mut networks) = (1.0, None, Vec::new());
-    let mut arguments = std::env::args()
-        .skip(1)
-        .filter(|argument| argument != "--bench");
+    let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let mut chosen = false;
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
@@ -83,18 +73,11 @@ fn main() -> Outcome<()> {
             file if file.ends_with(".json") => {
                 let path = Path::new(file);
                 let labels = read(path).map_err(|error| format!("{file}: {error}"))?;
-                networks.push((
-                    path.file_stem().unwrap_or_default().display().to_string(),
-                    labels,
-                ));
+                networks.push((path.file_stem().unwrap_or_default().display().to_string(), labels));
                 chosen = true;
             }
             part => {
-                networks.extend(
-                    generated()
-                        .into_iter()
-                        .filter(|(name, _)| name.contains(part)),
-                );
+                networks.extend(generated().into_iter().filter(|(name, _)| name.contains(part)));
                 chosen = true;
             }
         }
@@ -103,10 +86,7 @@ fn main() -> Outcome<()> {
         Duration::try_from_secs_f64(seconds)?,
         rayon::ThreadPoolBuilder::new().num_threads(1).build()?,
     );
-    let peers: Vec<_> = python
-        .iter()
-        .flat_map(|python| PEERS.map(|name| (python, name)))
-        .collect();
+    let peers: Vec<_> = python.iter().flat_map(|python| PEERS.map(|name| (python, name))).collect();
     let names: String = peers.iter().map(|(_, name)| format!("\t{name}")).collect();
     println!("network\ttensors\tseconds\ttensorops{names}");
     for (name, labels) in if chosen { networks } else { generated() } {
@@ -114,10 +94,7 @@ fn main() -> Outcome<()> {
         let start = Instant::now();
         let plan = one_core.install(|| network.search().time(budget).plan())?;
         let (tensors, taken) = (labels.inputs.len(), start.elapsed().as_secs_f64());
-        print!(
-            "{name}\t{tensors}\t{taken:.2}\t{:.2}",
-            plan.multiplications().log2()
-        );
+        print!("{name}\t{tensors}\t{taken:.2}\t{:.2}", plan.multiplications().log2());
         for (python, name) in &peers {
             print!("\t{:.2}", peer(python, name, seconds, &labels)?.log2());
         }

@@ -38,9 +38,7 @@ pub fn random_circuit(side: usize, cycles: usize, seed: u64) -> Vec<Gate> {
 
 /// A rotation by 90 degrees about the axis in the xy plane at this angle.
 fn quarter_turn(angle: f64) -> ArrayD<Complex64> {
-    let (one, turned) = (Complex64::ONE, |angle| {
-        -Complex64::I * Complex64::cis(angle)
-    });
+    let (one, turned) = (Complex64::ONE, |angle| -Complex64::I * Complex64::cis(angle));
     (array![[one, turned(-angle)], [turned(angle), one]] * FRAC_1_SQRT_2).into_dyn()
 }
 
@@ -56,18 +54,11 @@ fn coupler() -> ArrayD<Complex64> {
 
 /// The tensors of `<bits| gates |00..0>`, and their labels. Every label has extent 2.
 pub fn amplitude(gates: &[Gate], bits: &[bool]) -> (Vec<ArrayD<Complex64>>, Vec<Vec<usize>>) {
-    let basis = |bit: bool| {
-        array![!bit, bit]
-            .mapv(|on| Complex64::from(f64::from(on)))
-            .into_dyn()
-    };
+    let basis = |bit: bool| array![!bit, bit].mapv(|on| Complex64::from(f64::from(on))).into_dyn();
     // The label at which each qubit's wire ends so far.
     let mut wires: Vec<usize> = (0..bits.len()).collect();
     let mut fresh = bits.len()..;
-    let mut nodes: Vec<_> = wires
-        .iter()
-        .map(|&wire| (basis(false), vec![wire]))
-        .collect();
+    let mut nodes: Vec<_> = wires.iter().map(|&wire| (basis(false), vec![wire])).collect();
     for Gate { qubits, tensor } in gates {
         let mut labels: Vec<usize> = fresh.by_ref().take(qubits.len()).collect();
         for (axis, &qubit) in qubits.iter().enumerate() {
@@ -75,10 +66,6 @@ pub fn amplitude(gates: &[Gate], bits: &[bool]) -> (Vec<ArrayD<Complex64>>, Vec<
         }
         nodes.push((tensor.clone(), labels));
     }
-    nodes.extend(
-        bits.iter()
-            .zip(wires)
-            .map(|(&bit, wire)| (basis(bit), vec![wire])),
-    );
+    nodes.extend(bits.iter().zip(wires).map(|(&bit, wire)| (basis(bit), vec![wire])));
     nodes.into_iter().unzip()
 }

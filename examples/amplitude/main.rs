@@ -18,11 +18,8 @@ use tensorops::prelude::*;
 const SIDE: usize = 5;
 
 fn argument(position: usize, name: &str, default: usize) -> Result<usize, String> {
-    let text = std::env::args()
-        .nth(position)
-        .unwrap_or(default.to_string());
-    text.parse()
-        .map_err(|_| format!("{name} must be a whole number, not `{text}`"))
+    let text = std::env::args().nth(position).unwrap_or(default.to_string());
+    text.parse().map_err(|_| format!("{name} must be a whole number, not `{text}`"))
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -31,11 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let speaks = cluster.rank() == 0;
     let style = ProgressStyle::with_template("{prefix:>8} {wide_bar} {pos}/{len} {msg}")?;
     let bar = |name: &'static str| {
-        let bar = if speaks {
-            ProgressBar::new(100)
-        } else {
-            ProgressBar::hidden()
-        };
+        let bar = if speaks { ProgressBar::new(100) } else { ProgressBar::hidden() };
         bar.with_style(style.clone()).with_prefix(name)
     };
 

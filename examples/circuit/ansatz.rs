@@ -30,19 +30,11 @@ pub struct Circuit {
 
 impl Circuit {
     pub fn new(qubits: usize, layers: usize) -> Self {
-        let zz = (1..qubits).map(|q| {
-            Pauli(
-                Array2::from_diag(&array![1.0, -1.0, -1.0, 1.0]),
-                vec![q - 1, q],
-            )
-        });
+        let zz = (1..qubits)
+            .map(|q| Pauli(Array2::from_diag(&array![1.0, -1.0, -1.0, 1.0]), vec![q - 1, q]));
         let x = (0..qubits).map(|q| Pauli(array![[0.0, 1.0], [1.0, 0.0]], vec![q]));
         let terms: Vec<Pauli> = zz.chain(x).collect();
-        Self {
-            qubits,
-            gates: vec![&terms[..]; layers].concat(),
-            terms,
-        }
+        Self { qubits, gates: vec![&terms[..]; layers].concat(), terms }
     }
 
     pub fn angles(&self) -> usize {
@@ -74,8 +66,7 @@ impl Circuit {
         let shifted = |shift: f64| {
             let mut angles = angles.clone();
             angles[place] += shift;
-            self.energy(&Var::constant(angles))
-                .map(|energy| energy.item())
+            self.energy(&Var::constant(angles)).map(|energy| energy.item())
         };
         Ok((shifted(FRAC_PI_2)? - shifted(-FRAC_PI_2)?) / 2.0)
     }

@@ -31,22 +31,15 @@ fn main() -> Result<(), Error> {
         ));
     }
 
-    let (circuit, mut rng) = (
-        ansatz::Circuit::new(qubits, layers),
-        StdRng::seed_from_u64(1),
-    );
+    let (circuit, mut rng) = (ansatz::Circuit::new(qubits, layers), StdRng::seed_from_u64(1));
     let mut angles = Array1::from_shape_simple_fn(circuit.angles(), || rng.random_range(0.0..0.4));
-    println!(
-        "{qubits} qubits, {} gates\n\nstep  energy           time",
-        angles.len()
-    );
+    println!("{qubits} qubits, {} gates\n\nstep  energy           time", angles.len());
     let mut gradient = Array1::zeros(angles.len());
     for step in 0..=steps {
         angles.scaled_add(-0.04, &gradient);
         let clock = Instant::now();
-        let (energy, slope) = value_and_grad(&Var::constant(angles.view()), |angles| {
-            circuit.energy(angles)
-        })?;
+        let (energy, slope) =
+            value_and_grad(&Var::constant(angles.view()), |angles| circuit.energy(angles))?;
         println!("{step:>4}  {energy:<15.10}  {:.2?}", clock.elapsed());
         gradient = slope.into_value();
     }
@@ -62,9 +55,6 @@ fn main() -> Result<(), Error> {
         println!("{place:>5}  {:15.12}  {shift:15.12}", gradient[place]);
         error = error.max((gradient[place] - shift).abs());
     }
-    println!(
-        "\ngreatest difference {error:.1e}, peak memory {:.0} MiB",
-        MEMORY.peak_usage_as_mb()
-    );
+    println!("\ngreatest difference {error:.1e}, peak memory {:.0} MiB", MEMORY.peak_usage_as_mb());
     Ok(())
 }

@@ -9,17 +9,13 @@ const KRYLOV: usize = 6;
 /// H = Σ Sᶻ Sᶻ + (S⁺ S⁻ + S⁻ S⁺) / 2 as a matrix product operator: left, right, spin out, spin in.
 fn hamiltonian() -> Array4<f64> {
     let (one, z) = (Array2::eye(2), array![[0.5, 0.0], [0.0, -0.5]]);
-    let (up, down) = (
-        array![[0.0, 1.0], [0.0, 0.0]],
-        array![[0.0, 0.0], [1.0, 0.0]],
-    );
+    let (up, down) = (array![[0.0, 1.0], [0.0, 0.0]], array![[0.0, 0.0], [1.0, 0.0]]);
     let opening = [&one, &z, &(&up / 2.0), &(&down / 2.0)];
     let closing = [&z, &down, &up, &one];
     let mut w = Array::zeros((5, 5, 2, 2));
     for channel in 0..4 {
         w.slice_mut(s![0, channel, .., ..]).assign(opening[channel]);
-        w.slice_mut(s![channel + 1, 4, .., ..])
-            .assign(closing[channel]);
+        w.slice_mut(s![channel + 1, 4, .., ..]).assign(closing[channel]);
     }
     w
 }
@@ -69,12 +65,8 @@ impl Chain {
         let site = |n| Array::from_shape_simple_fn((extent(n), 2, extent(n + 1)), &mut random);
         let end = |channel| Array::from_shape_fn((1, 5, 1), |(_, u, _)| f64::from(u == channel));
         let psi = (0..sites).map(site).collect();
-        let mut chain = Self {
-            psi,
-            left: vec![end(0); sites],
-            right: vec![end(4); sites],
-            w: hamiltonian(),
-        };
+        let mut chain =
+            Self { psi, left: vec![end(0); sites], right: vec![end(4); sites], w: hamiltonian() };
         for n in (1..sites).rev() {
             let psi = &mut chain.psi;
             tensor!(psi[n][k,s,b], r[k,a] := qr(psi[n][a,s,b]));
@@ -99,12 +91,7 @@ impl Chain {
 
     /// Optimises sites `n` and `n + 1`. Returns the energy and the discarded weight.
     fn update(&mut self, n: usize, cut: Cut, absorb: Absorb) -> (f64, f64) {
-        let Self {
-            psi,
-            left,
-            right,
-            w,
-        } = self;
+        let Self { psi, left, right, w } = self;
         let (l, r) = (&left[n], &right[n + 1]);
         tensor!(ww[u,x,s,t,'s,'t] := w[u,v,s,'s] * w[v,x,t,'t]);
         let h = |theta: &Array4<f64>| {
@@ -130,8 +117,6 @@ impl Chain {
         }
         updates
             .into_iter()
-            .fold((0.0, 0.0), |(_, most), (energy, discarded)| {
-                (energy, discarded.max(most))
-            })
+            .fold((0.0, 0.0), |(_, most), (energy, discarded)| (energy, discarded.max(most)))
     }
 }

@@ -11,11 +11,8 @@ use tensorops::Cut;
 use tensorops_workspace::arguments::Arguments;
 
 /// Sites and ground energy, by exact diagonalisation.
-const EXACT: [(usize, f64); 3] = [
-    (10, -4.258035207283),
-    (16, -6.911737145575),
-    (20, -8.682473334399),
-];
+const EXACT: [(usize, f64); 3] =
+    [(10, -4.258035207283), (16, -6.911737145575), (20, -8.682473334399)];
 
 fn main() {
     let mut arguments = Arguments::from_env();

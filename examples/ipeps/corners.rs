@@ -9,10 +9,7 @@ pub type Environment = (Var<f64, Ix2>, Var<f64, Ix3>);
 /// The environment that closes each outer leg of the lattice with `vector`.
 pub fn boundary(vector: Array1<f64>) -> Environment {
     let shape = (1, vector.len(), 1);
-    (
-        Var::constant(array![[1.0]]),
-        Var::constant(vector).reshape(shape),
-    )
+    (Var::constant(array![[1.0]]), Var::constant(vector).reshape(shape))
 }
 
 /// Adds a row and a column of `a[up,left,down,right]`, and cuts the bond back.

@@ -33,15 +33,8 @@ pub fn energy(a: &Var<f64, Ix5>, cut: Cut, until: Until) -> Result<Var<f64, Ix0>
         open[s,S,(u,U),(l,L),(d,D),(r,R)] := a[s,u,l,d,r] * a[S,U,L,D,R];
         closed[u,l,d,r] := open[s,s,u,l,d,r];
     }
-    let start = boundary(Array1::from_shape_fn(bond * bond, |n| {
-        f64::from(n / bond == n % bond)
-    }));
-    let (c, t) = fixed_point(
-        &start,
-        &closed,
-        |environment, a| grow(environment, a, cut),
-        until,
-    )?;
+    let start = boundary(Array1::from_shape_fn(bond * bond, |n| f64::from(n / bond == n % bond)));
+    let (c, t) = fixed_point(&start, &closed, |environment, a| grow(environment, a, cut), until)?;
     tensor! {
         half[s,S,i,r,j] := c[w,x] * t[x,l,y] * c[y,z] * t[w,u,i] * t[z,d,j] * open[s,S,u,l,d,r];
         rho[s,t,S,T] := half[s,S,i,r,j] * half[t,T,i,r,j];

@@ -27,10 +27,7 @@ fn main() -> Result<(), argmin::core::Error> {
     let energy = search::minimise(bond, chi, iterations, seed, report)?;
     println!("\nenergy     {energy:.7}  in {:.2?}", clock.elapsed());
     if let Some((_, published)) = PUBLISHED.iter().find(|known| known.0 == bond) {
-        println!(
-            "published  {published:.6}   difference {:.1e}",
-            energy - published
-        );
+        println!("published  {published:.6}   difference {:.1e}", energy - published);
     }
     Ok(())
 }

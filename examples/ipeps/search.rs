@@ -20,10 +20,8 @@ pub fn minimise(
     report: impl Fn(f64, f64),
 ) -> Result<f64, Error> {
     let evaluate = |numbers: &[f64]| {
-        let a = Var::constant(Array::from_shape_vec(
-            (2, bond, bond, bond, bond),
-            numbers.to_vec(),
-        )?);
+        let a =
+            Var::constant(Array::from_shape_vec((2, bond, bond, bond, bond), numbers.to_vec())?);
         let (value, gradient) =
             value_and_grad(&a, |a| energy(a, Cut::rank(chi), Until::tolerance(1e-8)))?;
         report(value, gradient.norm().item());
@@ -31,16 +29,11 @@ pub fn minimise(
     };
     // The Néel state, with some noise.
     let mut rng = StdRng::seed_from_u64(seed);
-    let mut start: Vec<f64> = (0..2 * bond.pow(4))
-        .map(|_| rng.random_range(0.0..0.2))
-        .collect();
+    let mut start: Vec<f64> = (0..2 * bond.pow(4)).map(|_| rng.random_range(0.0..0.2)).collect();
     start[0] = 1.0;
 
     let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20).with_tolerance_grad(1e-5)?;
-    let problem = Problem {
-        evaluate: &evaluate,
-        last: RefCell::default(),
-    };
+    let problem = Problem { evaluate: &evaluate, last: RefCell::default() };
     let result = Executor::new(problem, solver)
         .configure(|state| state.param(start).max_iters(iterations))
         .run()?;

@@ -30,10 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let clock = Instant::now();
     let rows = computed(beta)?.into_iter().zip(exact(beta)?);
     for (name, (ours, onsager)) in ["ln Z", "energy", "specific heat"].into_iter().zip(rows) {
-        println!(
-            "{name:14}{ours:15.12}  {onsager:15.12}  {:8.1e}",
-            ours - onsager
-        );
+        println!("{name:14}{ours:15.12}  {onsager:15.12}  {:8.1e}", ours - onsager);
     }
     println!("\nin {:.2?}", clock.elapsed());
 

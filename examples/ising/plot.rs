@@ -26,17 +26,12 @@ pub fn svg(exact: &[(f64, f64)], computed: &[(f64, f64)], chi: usize) -> String 
     ];
     for tick in 0..=6 {
         let share = f64::from(tick) / 6.0;
-        let (beta, heat) = (
-            BETAS.start + share * (BETAS.end - BETAS.start),
-            share * HEIGHT,
-        );
+        let (beta, heat) = (BETAS.start + share * (BETAS.end - BETAS.start), share * HEIGHT);
         parts.push(line(format!("64 {:.0}H620", y(heat)), "#e4e4e4"));
         parts.push(text(56.0, y(heat) + 5.0, "end", &format!("{heat:.1}")));
         parts.push(text(x(beta), 350.0, "middle", &format!("{beta:.2}")));
     }
-    let curve = exact
-        .iter()
-        .map(|&(beta, heat)| format!("{:.1} {:.1} ", x(beta), y(heat)));
+    let curve = exact.iter().map(|&(beta, heat)| format!("{:.1} {:.1} ", x(beta), y(heat)));
     parts.push(line(curve.collect(), "#222"));
     parts.extend(computed.iter().map(|&(beta, heat)| dot(x(beta), y(heat))));
     parts.extend([
@@ -48,12 +43,7 @@ pub fn svg(exact: &[(f64, f64)], computed: &[(f64, f64)], chi: usize) -> String 
         line("384 37h24".into(), "#222"),
         text(416.0, 42.0, "start", "Onsager's solution"),
         dot(396.0, 57.0),
-        text(
-            416.0,
-            62.0,
-            "start",
-            &format!("β² ∂² ln Z / ∂β², χ = {chi}"),
-        ),
+        text(416.0, 62.0, "start", &format!("β² ∂² ln Z / ∂β², χ = {chi}")),
         "</svg>\n".to_owned(),
     ]);
     parts.join("\n")

@@ -34,9 +34,7 @@ impl Gradients {
             let gradient = sum.value.into_form(leaf.form());
             (leaf.address(), (leaf, gradient))
         };
-        Ok(Self {
-            by_leaf: leaves.map(entry).collect(),
-        })
+        Ok(Self { by_leaf: leaves.map(entry).collect() })
     }
 
     /// The gradient by a leaf, as a view of its shape and element type, or by a [`Tree`] of leaves.
@@ -61,13 +59,8 @@ impl Gradients {
     /// For a constant or an intermediate result.
     pub fn to_vars<L: Tree + ?Sized>(&self, leaves: &L) -> Result<L::Owned, Error> {
         let nodes = nodes_of(leaves);
-        let found = nodes
-            .iter()
-            .map(|leaf| Ok(self.find(leaf)?.cloned().map(Node::from)));
-        Ok(with_nodes(
-            leaves,
-            or_zeros(found.collect::<Result<_, Error>>()?, &nodes),
-        ))
+        let found = nodes.iter().map(|leaf| Ok(self.find(leaf)?.cloned().map(Node::from)));
+        Ok(with_nodes(leaves, or_zeros(found.collect::<Result<_, Error>>()?, &nodes)))
     }
 
     fn find(&self, leaf: &Node) -> Result<Option<&Value>, Error> {
@@ -199,10 +192,7 @@ fn grad(loss: &Node, targets: &[Node]) -> Result<Vec<Node>, Error> {
         }
     }
     let seed = Some(unit_seed(loss)?.into());
-    Ok(or_zeros(
-        pull_back(std::slice::from_ref(loss), [seed], targets, true)?,
-        targets,
-    ))
+    Ok(or_zeros(pull_back(std::slice::from_ref(loss), [seed], targets, true)?, targets))
 }
 
 /// What [`Var::pullback`] takes: an array or a `Var` with elements `T`.
@@ -255,10 +245,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
         let cotangent = cotangent.to_node()?.value;
         let (own, given) = (self.shape(), cotangent.shape_in::<T>());
         if own != given {
-            refuse!(
-                Shape,
-                "a cotangent of shape {given:?} does not fit a `Var` of shape {own:?}"
-            );
+            refuse!(Shape, "a cotangent of shape {given:?} does not fit a `Var` of shape {own:?}");
         }
         Gradients::new(self.node(), cotangent)
     }

@@ -7,18 +7,10 @@ use syn::{Data, DeriveInput, Error, Field, Fields, Result, parse_quote};
 
 fn is_skipped(field: &Field) -> Result<bool> {
     let mut skipped = false;
-    for attribute in field
-        .attrs
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("tree"))
-    {
+    for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("tree")) {
         attribute.parse_nested_meta(|option| {
             skipped = option.path.is_ident("skip");
-            if skipped {
-                Ok(())
-            } else {
-                Err(option.error("the only option is `#[tree(skip)]`"))
-            }
+            if skipped { Ok(()) } else { Err(option.error("the only option is `#[tree(skip)]`")) }
         })?;
     }
     Ok(skipped)
@@ -28,19 +20,11 @@ pub fn tree(mut input: DeriveInput) -> Result<TokenStream> {
     let variants: Vec<(TokenStream, &Fields)> = match &input.data {
         Data::Struct(data) => vec![(quote!(Self), &data.fields)],
         Data::Enum(data) => {
-            let variants = data
-                .variants
-                .iter()
-                .map(|variant| (&variant.ident, &variant.fields));
-            variants
-                .map(|(name, fields)| (quote!(Self::#name), fields))
-                .collect()
+            let variants = data.variants.iter().map(|variant| (&variant.ident, &variant.fields));
+            variants.map(|(name, fields)| (quote!(Self::#name), fields)).collect()
         }
         Data::Union(_) => {
-            return Err(Error::new_spanned(
-                &input.ident,
-                "a union cannot be a `Tree`",
-            ));
+            return Err(Error::new_spanned(&input.ident, "a union cannot be a `Tree`"));
         }
     };
     let is_generic = input.generics.type_params().next().is_some();

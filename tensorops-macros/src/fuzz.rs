@@ -35,12 +35,8 @@ fn damage(tokens: &mut Vec<TokenTree>, strays: &[TokenTree], random: &mut fastra
         *group = Group::new(group.delimiter(), stream(&inner));
         return;
     }
-    let delimiters = [
-        Delimiter::Parenthesis,
-        Delimiter::Bracket,
-        Delimiter::Brace,
-        Delimiter::None,
-    ];
+    let delimiters =
+        [Delimiter::Parenthesis, Delimiter::Bracket, Delimiter::Brace, Delimiter::None];
     let run = &tokens[start..end];
     let replacement = match random.u8(..4) {
         0 => Vec::new(),
@@ -84,14 +80,8 @@ fn input_past_the_limits_is_refused() {
         (nested(31), None),
         (nested(32), Some("at most 32 levels")),
         (nested(1000), Some("at most 32 levels")),
-        (
-            format!("{} x[]", "& ".repeat(5000)),
-            Some("at most 32 levels"),
-        ),
-        (
-            format!("{} x[]", "x[] * ".repeat(5000)),
-            Some("at most 10000 tokens"),
-        ),
+        (format!("{} x[]", "& ".repeat(5000)), Some("at most 32 levels")),
+        (format!("{} x[]", "x[] * ".repeat(5000)), Some("at most 10000 tokens")),
     ] {
         let code = expand(&format!("root {text}"));
         assert_eq!(code.contains("compile_error"), refusal.is_some());

@@ -45,20 +45,12 @@ pub struct Solved {
 
 impl Band {
     pub fn tridiagonal(diagonal: Vec<f64>, beside: Vec<f64>) -> Self {
-        Self {
-            diagonal,
-            beside,
-            sides: 1,
-        }
+        Self { diagonal, beside, sides: 1 }
     }
 
     /// From the entries of an upper bidiagonal matrix, row by row.
     pub fn bidiagonal(entries: Vec<f64>) -> Self {
-        Self {
-            diagonal: vec![0.0; entries.len() + 1],
-            beside: entries,
-            sides: 2,
-        }
+        Self { diagonal: vec![0.0; entries.len() + 1], beside: entries, sides: 2 }
     }
 
     fn size(&self) -> usize {
@@ -69,9 +61,7 @@ impl Band {
     fn bound(&self) -> f64 {
         let beside = |i: usize| self.beside.get(i).map_or(0.0, |e| e.abs());
         let rows = self.diagonal.iter().enumerate();
-        rows.fold(0.0, |most, (i, d)| {
-            most.max(d.abs() + beside(i) + beside(i.wrapping_sub(1)))
-        })
+        rows.fold(0.0, |most, (i, d)| most.max(d.abs() + beside(i) + beside(i.wrapping_sub(1))))
     }
 
     /// Solves `scale` times the band.
@@ -83,33 +73,16 @@ impl Band {
         } else {
             let (high, end) = (1.01 * bound, self.diagonal.len());
             let low = if self.sides == 1 { -high } else { 0.0 };
-            let all = Interval {
-                low,
-                high,
-                numbers: end - n..end,
-            };
-            (
-                eigenvalues(
-                    &self.diagonal,
-                    &self.beside,
-                    all,
-                    0.25 * f64::EPSILON * bound,
-                ),
-                None,
-            )
+            let all = Interval { low, high, numbers: end - n..end };
+            (eigenvalues(&self.diagonal, &self.beside, all, 0.25 * f64::EPSILON * bound), None)
         };
         let scaled: Vec<f64> = values.iter().map(|value| value * scale).collect();
         if !scaled.iter().all(|value| value.is_finite()) {
             return Err(Failure::NotFinite);
         }
         let wanted = choose(&scaled);
-        let chosen = |values: &[f64]| {
-            wanted
-                .order
-                .iter()
-                .map(|&place| values[place])
-                .collect::<Vec<_>>()
-        };
+        let chosen =
+            |values: &[f64]| wanted.order.iter().map(|&place| values[place]).collect::<Vec<_>>();
         let columns = |all: Vec<Mat<f64>>| {
             let pick = |all: &Mat<f64>| {
                 let mut picked = Columns::zeros(n, wanted.order.len());
@@ -127,11 +100,7 @@ impl Band {
                 None => columns(self.whole()?.1),
             },
         };
-        Ok(Solved {
-            values: chosen(&scaled),
-            vectors,
-            wanted,
-        })
+        Ok(Solved { values: chosen(&scaled), vectors, wanted })
     }
 
     /// Orthonormal vectors for `values`, if their residuals come down to rounding.
@@ -139,9 +108,7 @@ impl Band {
         let (n, rounding) = (self.size(), f64::EPSILON * bound);
         // Each vector starts from its own stretch of one list of random numbers.
         let mut random = fastrand::Rng::with_seed(1);
-        let noise: Vec<f64> = (0..2 * (n + values.len()))
-            .map(|_| random.f64() - 0.5)
-            .collect();
+        let noise: Vec<f64> = (0..2 * (n + values.len())).map(|_| random.f64() - 0.5).collect();
         let start = |side| {
             let mut vectors = Columns::zeros(n, values.len());
             (0..values.len()).for_each(|j| {
@@ -178,21 +145,10 @@ impl Band {
         let n = self.size();
         if self.sides == 2 {
             let entry = |i: usize, j: usize| {
-                if j == i || j == i + 1 {
-                    self.beside[i + j]
-                } else {
-                    0.0
-                }
+                if j == i || j == i + 1 { self.beside[i + j] } else { 0.0 }
             };
-            let svd = Mat::from_fn(n, n, entry)
-                .thin_svd()
-                .or(Err(Failure::NoConvergence))?;
-            let values = svd
-                .S()
-                .column_vector()
-                .iter()
-                .map(|value| value.abs())
-                .collect();
+            let svd = Mat::from_fn(n, n, entry).thin_svd().or(Err(Failure::NoConvergence))?;
+            let values = svd.S().column_vector().iter().map(|value| value.abs()).collect();
             return Ok((values, vec![svd.V().to_owned(), svd.U().to_owned()]));
         }
         let (mut values, mut vectors) = (Diag::<f64>::zeros(n), Mat::zeros(n, n));
@@ -228,11 +184,7 @@ impl Rows {
             let (place, beside) = (band.sides * (i + 1) - 1, |place: usize| {
                 band.beside.get(place).copied().unwrap_or(0.0)
             });
-            rows[(i, 0)] = if band.sides == 1 {
-                band.diagonal[i]
-            } else {
-                band.beside[2 * i]
-            };
+            rows[(i, 0)] = if band.sides == 1 { band.diagonal[i] } else { band.beside[2 * i] };
             (rows[(i, 1)], rows[(i, 2)]) = (beside(place), beside(place.wrapping_sub(band.sides)));
         }
         Self(rows)
@@ -241,11 +193,7 @@ impl Rows {
     /// `product` becomes the diagonal, and the chosen entries right and left of it, times `x`.
     #[inline(always)]
     fn times(&self, x: &[f64], [right, left]: [bool; 2], product: &mut [f64]) {
-        product
-            .iter_mut()
-            .zip(self.0.column(0))
-            .zip(x)
-            .for_each(|((y, d), x)| *y = d * x);
+        product.iter_mut().zip(self.0.column(0)).zip(x).for_each(|((y, d), x)| *y = d * x);
         if right {
             product
                 .iter_mut()

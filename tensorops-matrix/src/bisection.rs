@@ -49,39 +49,30 @@ pub fn eigenvalues(diagonal: &[f64], beside: &[f64], whole: Interval, accuracy: 
             counts.extend((0..cuts).map(|cut| point(interval, cut)));
         }
         counts.resize(counts.len().next_multiple_of(LANES), 0.0);
-        share(
-            counts.as_chunks_mut().0,
-            8 * diagonal.len(),
-            &|_, groups| {
-                pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || {
-                        for points in groups {
-                            count_below(diagonal, &squares, points);
-                        }
-                    },
-                );
-            },
-        );
+        share(counts.as_chunks_mut().0, 8 * diagonal.len(), &|_, groups| {
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for points in groups {
+                        count_below(diagonal, &squares, points);
+                    }
+                },
+            );
+        });
         for (interval, counts) in open.drain(..).zip(counts.chunks(cuts)) {
             let (mut low, mut first) = (interval.low, interval.numbers.start);
             for cut in 0..=cuts {
                 let (high, last) = match counts.get(cut) {
-                    Some(&count) => (
-                        point(&interval, cut),
-                        (count as usize).clamp(first, interval.numbers.end),
-                    ),
+                    Some(&count) => {
+                        (point(&interval, cut), (count as usize).clamp(first, interval.numbers.end))
+                    }
                     None => (interval.high, interval.numbers.end),
                 };
                 if first < last {
                     if high - low <= accuracy || high <= low.next_up() {
                         values[end - last..end - first].fill(0.5 * (low + high));
                     } else {
-                        next.push(Interval {
-                            low,
-                            high,
-                            numbers: first..last,
-                        });
+                        next.push(Interval { low, high, numbers: first..last });
                     }
                 }
                 (low, first) = (high, last);

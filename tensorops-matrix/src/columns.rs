@@ -19,21 +19,10 @@ impl<T: Field> Columns<T> {
     pub fn zeros(rows: usize, count: usize) -> Self {
         let height = rows.max(1).next_multiple_of(PADDING);
         // At a large power of two apart, the entries of a row would share few cache sets.
-        let stride = height
-            + if height.is_multiple_of(128) {
-                PADDING
-            } else {
-                0
-            };
+        let stride = height + if height.is_multiple_of(128) { PADDING } else { 0 };
         let elements = vec![T::from(0.0); stride * count.next_multiple_of(PADDING) + PADDING];
         let start = elements.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
-        Self {
-            elements,
-            start,
-            stride,
-            rows,
-            count,
-        }
+        Self { elements, start, stride, rows, count }
     }
 
     /// The rows with their padding.

@@ -25,10 +25,7 @@ fn hermitian_part<T: Field>(a: &[T], n: usize, scale: f64) -> Result<Columns<T>,
             for ((to, &above), i) in column.zip(&a[j * n + start..]).zip(start..) {
                 let (below, above): (T, T) = (a[i * n + j] * half, above.conjugate() * half);
                 *to = below + above;
-                sums = [
-                    sums[0] + (below + above).squared(),
-                    sums[1] + (below - above).squared(),
-                ];
+                sums = [sums[0] + (below + above).squared(), sums[1] + (below - above).squared()];
             }
             (even, odd) = (even + sums[0], odd + sums[1]);
         }
@@ -64,11 +61,7 @@ pub fn eigh<T: Field>(a: &[T], n: usize, choose: Choose<'_>) -> Result<Spectrum,
         (0..n).map(|i| reduced[(i, i)].parts()[0]).collect(),
         (1..n).map(|i| reduced[(i, i - 1)].size()).collect(),
     );
-    let Solved {
-        wanted,
-        values,
-        vectors,
-    } = band.solve(scale, choose)?;
+    let Solved { wanted, values, vectors } = band.solve(scale, choose)?;
 
     let mut left = phased(&vectors[0], &phases, n);
     drop(vectors);
@@ -81,10 +74,5 @@ pub fn eigh<T: Field>(a: &[T], n: usize, choose: Choose<'_>) -> Result<Spectrum,
     );
     drop(reduced);
     let pivots = gauge::fix(&mut left, None, &values, &wanted);
-    Ok(Spectrum {
-        left: row_major(left.view(), |x| x),
-        values,
-        right: None,
-        pivots,
-    })
+    Ok(Spectrum { left: row_major(left.view(), |x| x), values, right: None, pivots })
 }

@@ -29,21 +29,13 @@ pub trait Field:
     #[inline(always)]
     fn squared(self) -> f64 {
         let [re, im] = self.parts();
-        if Self::IS_REAL {
-            re * re
-        } else {
-            re * re + im * im
-        }
+        if Self::IS_REAL { re * re } else { re * re + im * im }
     }
 
     #[inline(always)]
     fn size(self) -> f64 {
         let [re, im] = self.parts();
-        if Self::IS_REAL {
-            re.abs()
-        } else {
-            re.hypot(im)
-        }
+        if Self::IS_REAL { re.abs() } else { re.hypot(im) }
     }
 
     /// The number of size one in its direction.
@@ -124,9 +116,7 @@ pub fn loaded<T: Field>(
     for first in (0..rows).step_by(TILE) {
         for j in 0..columns {
             let column = matrix.column_mut(j)[first..rows].iter_mut().take(TILE);
-            column
-                .zip(first..)
-                .for_each(|(to, i)| *to = a[i * columns + j] * factor);
+            column.zip(first..).for_each(|(to, i)| *to = a[i * columns + j] * factor);
         }
     }
     matrix

@@ -34,10 +34,7 @@ fn solve(
             let im = -width - e * e * above.inverse[1][lane];
             let reciprocal = 1.0 / (re * re + im * im);
             let (re, im) = (re * reciprocal, -im * reciprocal);
-            let (a, b) = (
-                x[lane] - e * above.solved[0][lane],
-                -e * above.solved[1][lane],
-            );
+            let (a, b) = (x[lane] - e * above.solved[0][lane], -e * above.solved[1][lane]);
             (above.inverse[0][lane], above.inverse[1][lane]) = (re, im);
             (above.solved[0][lane], above.solved[1][lane]) = (a * re - b * im, a * im + b * re);
         }
@@ -67,14 +64,9 @@ pub fn filter(
     sides: &mut [Columns<f64>],
 ) {
     let (n, stride, step) = (diagonal.len(), sides[0].stride, sides.len());
-    let mut groups: Vec<_> = shifts
-        .chunks(LANES)
-        .map(|shifts| (shifts, Vec::new()))
-        .collect();
+    let mut groups: Vec<_> = shifts.chunks(LANES).map(|shifts| (shifts, Vec::new())).collect();
     for side in sides {
-        let parts = groups
-            .iter_mut()
-            .zip(side.flat_mut().chunks_mut(stride * LANES));
+        let parts = groups.iter_mut().zip(side.flat_mut().chunks_mut(stride * LANES));
         parts.for_each(|(group, columns)| group.1.push(columns));
     }
     share(&mut groups, 4 * n * LANES, &|_, groups| {
@@ -83,10 +75,7 @@ pub fn filter(
             let mut each_entry = |x: &mut [Lanes], load: bool| {
                 for (side, columns) in sides.iter_mut().enumerate() {
                     for (lane, column) in columns.chunks_exact_mut(stride).take(LANES).enumerate() {
-                        let pairs = x[side..]
-                            .chunks_mut(step)
-                            .map(|x| &mut x[0][lane])
-                            .zip(column);
+                        let pairs = x[side..].chunks_mut(step).map(|x| &mut x[0][lane]).zip(column);
                         match load {
                             true => pairs.for_each(|(x, entry)| *x = *entry),
                             false => pairs.for_each(|(x, entry)| *entry = *x),

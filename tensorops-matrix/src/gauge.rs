@@ -24,41 +24,22 @@ pub fn fix<T: Field>(
     for first in 0..wanted.gauged {
         if first == end {
             let equal = |value: &&f64| (*value - values[first]).abs() <= wanted.noise;
-            end += values[first..wanted.gauged]
-                .iter()
-                .take_while(equal)
-                .count();
+            end += values[first..wanted.gauged].iter().take_while(equal).count();
         }
         weights.fill(0.0);
         for j in first..end {
-            weights
-                .iter_mut()
-                .zip(left.column(j))
-                .for_each(|(weight, x)| *weight += x.squared());
+            weights.iter_mut().zip(left.column(j)).for_each(|(weight, x)| *weight += x.squared());
         }
-        let greatest = weights
-            .as_chunks::<4>()
-            .0
-            .iter()
-            .fold([0.0; 4], |most, weights| {
+        let greatest =
+            weights.as_chunks::<4>().0.iter().fold([0.0; 4], |most, weights| {
                 std::array::from_fn(|lane| {
-                    if weights[lane] > most[lane] {
-                        weights[lane]
-                    } else {
-                        most[lane]
-                    }
+                    if weights[lane] > most[lane] { weights[lane] } else { most[lane] }
                 })
             });
         let least = SIGNIFICANT * greatest.into_iter().fold(0.0, f64::max);
-        let pivot = weights
-            .iter()
-            .position(|&weight| weight >= least)
-            .unwrap_or(0);
+        let pivot = weights.iter().position(|&weight| weight >= least).unwrap_or(0);
         let row: Vec<T> = (first..end).map(|j| left[(pivot, j)]).collect();
-        for vectors in [Some(&mut *left), right.as_deref_mut()]
-            .into_iter()
-            .flatten()
-        {
+        for vectors in [Some(&mut *left), right.as_deref_mut()].into_iter().flatten() {
             gather(vectors, first..end, &row);
         }
         left[(pivot, first)] = left[(pivot, first)].size().into();
@@ -71,16 +52,9 @@ pub fn fix<T: Field>(
 fn gather<T: Field>(vectors: &mut Columns<T>, columns: Range<usize>, row: &[T]) {
     let (first, phase, mut length) = (columns.start, row[0].phase().conjugate(), row[0].size());
     if phase != 1.0.into() {
-        vectors
-            .column_mut(first)
-            .iter_mut()
-            .for_each(|x| *x *= phase);
+        vectors.column_mut(first).iter_mut().for_each(|x| *x *= phase);
     }
-    for (other, &entry) in columns
-        .zip(row)
-        .skip(1)
-        .filter(|pair| pair.1.size().is_normal())
-    {
+    for (other, &entry) in columns.zip(row).skip(1).filter(|pair| pair.1.size().is_normal()) {
         let joint = length.hypot(entry.size());
         let (cosine, sine) = (length / joint, entry * joint.recip());
         let (xs, ys) = vectors.view_mut().two_cols_mut(first, other);

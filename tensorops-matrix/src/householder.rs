@@ -22,9 +22,7 @@ pub fn block_factors<T: Field>(basis: MatRef<'_, T>, taus: &[f64]) -> Mat<T> {
     for (taus, first) in taus.chunks(block).zip((0..).step_by(block)) {
         let (size, columns) = (taus.len(), first..first + taus.len());
         let mut factor = factors.get_mut(..size, columns.clone());
-        taus.iter()
-            .enumerate()
-            .for_each(|(j, &tau)| factor[(j, j)] = tau.into());
+        taus.iter().enumerate().for_each(|(j, &tau)| factor[(j, j)] = tau.into());
         upgrade_householder_factor(factor, basis.get(first.., columns), size, 1, Par::Seq);
     }
     factors
@@ -37,19 +35,9 @@ pub fn reflect<T: Field>(
     conj: Conj,
     target: MatMut<'_, T>,
 ) {
-    let mut scratch = MemBuffer::new(apply_scratch::<T>(
-        basis.nrows(),
-        factors.nrows(),
-        target.ncols(),
-    ));
-    apply_sequence(
-        basis,
-        factors,
-        conj,
-        target,
-        Par::Seq,
-        MemStack::new(&mut scratch),
-    );
+    let mut scratch =
+        MemBuffer::new(apply_scratch::<T>(basis.nrows(), factors.nrows(), target.ncols()));
+    apply_sequence(basis, factors, conj, target, Par::Seq, MemStack::new(&mut scratch));
 }
 
 /// A QR decomposition, with Q still in reflections.
@@ -62,10 +50,7 @@ pub struct Qr<T> {
 impl<T: Field> Qr<T> {
     pub fn new(mut packed: Columns<T>) -> Self {
         let (rows, columns) = (packed.rows, packed.count);
-        let mut factors = Mat::zeros(
-            recommended_block_size::<T>(rows, columns),
-            rows.min(columns),
-        );
+        let mut factors = Mat::zeros(recommended_block_size::<T>(rows, columns), rows.min(columns));
         let scratch =
             qr_in_place_scratch::<T>(rows, columns, factors.nrows(), Par::Seq, Default::default());
         let mut scratch = MemBuffer::new(scratch);
@@ -97,16 +82,9 @@ impl<T: Field> Qr<T> {
         // A block of reflections leaves the columns before it as they are.
         for first in (0..size).step_by(block).rev() {
             let columns = first..size.min(first + block);
-            let (basis, factors) = (
-                self.packed.view().get(first.., columns.clone()),
-                self.factors.get(.., columns),
-            );
-            reflect(
-                basis,
-                factors,
-                Conj::No,
-                q.view_mut().get_mut(first.., first..),
-            );
+            let (basis, factors) =
+                (self.packed.view().get(first.., columns.clone()), self.factors.get(.., columns));
+            reflect(basis, factors, Conj::No, q.view_mut().get_mut(first.., first..));
         }
         q
     }

@@ -62,10 +62,8 @@ pub fn orthonormalise(vectors: &mut Columns<f64>) -> bool {
         let width = BLOCK.min(count - first);
         (0..PASSES).any(|_| {
             let (done, rest) = vectors.view_mut().split_at_col_mut(first);
-            let (mut block, mut overlaps) = (
-                rest.subcols_mut(0, width),
-                overlaps.get_mut(..first, ..width),
-            );
+            let (mut block, mut overlaps) =
+                (rest.subcols_mut(0, width), overlaps.get_mut(..first, ..width));
             matmul(
                 overlaps.rb_mut(),
                 Accum::Replace,
@@ -74,14 +72,7 @@ pub fn orthonormalise(vectors: &mut Columns<f64>) -> bool {
                 1.0,
                 Par::Seq,
             );
-            matmul(
-                block.rb_mut(),
-                Accum::Add,
-                done.rb(),
-                overlaps.rb(),
-                -1.0,
-                Par::Seq,
-            );
+            matmul(block.rb_mut(), Accum::Add, done.rb(), overlaps.rb(), -1.0, Par::Seq);
             normalise(
                 &mut vectors.flat_mut()[first * stride..][..width * stride],
                 stride,

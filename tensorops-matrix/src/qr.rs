@@ -16,24 +16,11 @@ pub fn qr<T: Field>(a: &[T], shape: [usize; 2]) -> Result<[Numbers; 2], Failure>
         q.column_mut(j).iter_mut().for_each(|x| *x *= phase);
     }
     for j in 0..r.count {
-        for (i, (x, phase)) in r
-            .column_mut(j)
-            .iter_mut()
-            .zip(&phases)
-            .enumerate()
-            .take(j + 1)
-        {
-            *x = if i == j {
-                x.size().into()
-            } else {
-                *x * phase.conjugate()
-            };
+        for (i, (x, phase)) in r.column_mut(j).iter_mut().zip(&phases).enumerate().take(j + 1) {
+            *x = if i == j { x.size().into() } else { *x * phase.conjugate() };
         }
     }
-    Ok([
-        row_major(q.view(), |x| x),
-        row_major(r.view(), |x| x * scale),
-    ])
+    Ok([row_major(q.view(), |x| x), row_major(r.view(), |x| x * scale)])
 }
 
 pub fn invert_upper<T: Field>(r: &[T], n: usize) -> Numbers {
@@ -43,10 +30,7 @@ pub fn invert_upper<T: Field>(r: &[T], n: usize) -> Numbers {
         row[i] = 1.0.into();
         for (k, solved) in (i + 1..).zip(below.chunks_exact(n)) {
             let factor = r[i * n + k];
-            row[k..]
-                .iter_mut()
-                .zip(&solved[k..])
-                .for_each(|(x, &y)| *x -= factor * y);
+            row[k..].iter_mut().zip(&solved[k..]).for_each(|(x, &y)| *x -= factor * y);
         }
         let pivot = r[i * n + i];
         let reciprocal = pivot.phase().conjugate() * pivot.size().recip();

@@ -26,10 +26,7 @@ struct Reflection<T> {
 /// Turns `x`, which is zero above `head`, into the u of its reflection, which is one at `head`.
 #[inline(always)]
 fn reflection<T: Field, S: Simd>(simd: S, x: &mut [T], head: usize) -> Reflection<T> {
-    let (first, top) = (
-        std::mem::replace(&mut x[head], 0.0.into()),
-        head / PADDING * PADDING,
-    );
+    let (first, top) = (std::mem::replace(&mut x[head], 0.0.into()), head / PADDING * PADDING);
     let tail = dot(simd, &x[top..], &x[top..]).parts()[0];
     // An infinite tau stands for no reflection. The matrix is scaled to one, so such a tail is nothing.
     let (mut shift, mut scale, mut tau) = (first * -1.0, T::from(0.0), f64::INFINITY);
@@ -48,14 +45,8 @@ fn reflection<T: Field, S: Simd>(simd: S, x: &mut [T], head: usize) -> Reflectio
 #[inline(always)]
 fn groups(k: usize, columns: usize) -> impl Iterator<Item = usize> {
     let (first, end) = ((k + 1) / GROUP, columns.div_ceil(GROUP));
-    (first..end).map(move |group| {
-        GROUP
-            * if k.is_multiple_of(2) {
-                group
-            } else {
-                first + end - 1 - group
-            }
-    })
+    (first..end)
+        .map(move |group| GROUP * if k.is_multiple_of(2) { group } else { first + end - 1 - group })
 }
 
 #[inline(always)]
@@ -119,16 +110,12 @@ fn tridiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> Vec<f64>
                 splats(simd, &q[first..], minus_conjugate),
                 splats(simd, &p[first..], minus_conjugate),
             );
-            let (weights, mut dots) = (
-                splats(simd, &u[first..], |x| x),
-                [T::splat(simd, zero); GROUP],
-            );
+            let (weights, mut dots) =
+                (splats(simd, &u[first..], |x| x), [T::splat(simd, zero); GROUP]);
             let ys = T::vectors_mut::<S>(&mut y[top..]);
             let (count, on_diagonal) = (ys.len(), T::vectors::<S>(&p[..PADDING]).len());
-            let (ps, qs) = (
-                &T::vectors::<S>(&p[top..])[..count],
-                &T::vectors::<S>(&q[top..])[..count],
-            );
+            let (ps, qs) =
+                (&T::vectors::<S>(&p[top..])[..count], &T::vectors::<S>(&q[top..])[..count]);
             let (us, columns) = (
                 &T::vectors::<S>(&u[top..])[..count],
                 as_vectors::<T, S>(a.group_mut(first, top), count),
@@ -136,12 +123,8 @@ fn tridiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> Vec<f64>
             for i in 0..count {
                 let (p, q, u, mut sum) = (ps[i], qs[i], us[i], ys[i]);
                 for j in 0..GROUP {
-                    let x = T::mul_add(
-                        simd,
-                        q,
-                        by_q[j],
-                        T::mul_add(simd, p, by_p[j], columns[j][i]),
-                    );
+                    let x =
+                        T::mul_add(simd, q, by_q[j], T::mul_add(simd, p, by_p[j], columns[j][i]));
                     columns[j][i] = x;
                     dots[j] = T::conj_mul_add(simd, x, u, dots[j]);
                     sum = T::mul_add(simd, x, weights[j], sum);
@@ -157,12 +140,7 @@ fn tridiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> Vec<f64>
         }
         y[top..=k].fill(zero);
         let overlap = dot(simd, &u[top..], &y[top..]).parts()[0];
-        add_scaled(
-            simd,
-            &mut y[top..],
-            (-0.5 * overlap / tau).into(),
-            &u[top..],
-        );
+        add_scaled(simd, &mut y[top..], (-0.5 * overlap / tau).into(), &u[top..]);
         let reciprocal = tau.recip();
         y[top..].iter_mut().for_each(|y| *y = *y * reciprocal);
         (p, q, u, y) = (u, y, p, q);
@@ -203,15 +181,11 @@ fn bidiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> [Vec<f64>
         for first in groups(k, n) {
             let by_p = splats(simd, &y[first..], |y| zero - y);
             let by_z = splats(simd, &v[first..], |v| zero - v.conjugate());
-            let (sums, mut dots) = (
-                T::vectors_mut::<S>(&mut sum[top..]),
-                [T::splat(simd, zero); GROUP],
-            );
+            let (sums, mut dots) =
+                (T::vectors_mut::<S>(&mut sum[top..]), [T::splat(simd, zero); GROUP]);
             let count = sums.len();
-            let (ps, zs) = (
-                &T::vectors::<S>(&p[top..])[..count],
-                &T::vectors::<S>(&z[top..])[..count],
-            );
+            let (ps, zs) =
+                (&T::vectors::<S>(&p[top..])[..count], &T::vectors::<S>(&z[top..])[..count]);
             let (us, columns) = (
                 &T::vectors::<S>(&u[top..])[..count],
                 as_vectors::<T, S>(a.group_mut(first, top), count),
@@ -219,12 +193,8 @@ fn bidiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> [Vec<f64>
             for i in 0..count {
                 let (p, z, u) = (ps[i], zs[i], us[i]);
                 for j in 0..GROUP {
-                    let x = T::mul_add(
-                        simd,
-                        z,
-                        by_z[j],
-                        T::mul_add(simd, p, by_p[j], columns[j][i]),
-                    );
+                    let x =
+                        T::mul_add(simd, z, by_z[j], T::mul_add(simd, p, by_p[j], columns[j][i]));
                     columns[j][i] = x;
                     dots[j] = T::conj_mul_add(simd, u, x, dots[j]);
                 }
@@ -253,11 +223,7 @@ fn bidiagonalise_on<T: Field, S: Simd>(simd: S, a: &mut Columns<T>) -> [Vec<f64>
         }
         a[(k, k + 1)] = zero - right.shift.conjugate();
         let next = right.shift * right.scale;
-        for ((sum, &x), &u) in sum[top..]
-            .iter_mut()
-            .zip(&a.column(k + 1)[top..])
-            .zip(&u[top..])
-        {
+        for ((sum, &x), &u) in sum[top..].iter_mut().zip(&a.column(k + 1)[top..]).zip(&u[top..]) {
             *sum = (*sum * right.scale + x * next - u * along) * reciprocal;
         }
         sum[top..=k].fill(zero);

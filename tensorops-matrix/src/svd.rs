@@ -31,14 +31,7 @@ impl<T: Field> Bidiagonal<T> {
                 entries.push(packed[(i, i + 1)].size());
             }
         }
-        (
-            Self {
-                packed,
-                taus,
-                phases,
-            },
-            Band::bidiagonal(entries),
-        )
+        (Self { packed, taus, phases }, Band::bidiagonal(entries))
     }
 
     fn v_times(&self, vectors: &Columns<f64>) -> Columns<T> {
@@ -57,12 +50,7 @@ impl<T: Field> Bidiagonal<T> {
     fn u_times(&self, vectors: &Columns<f64>) -> Columns<T> {
         let mut product = phased(vectors, &self.phases[1], self.packed.rows);
         let basis = self.packed.view();
-        reflect(
-            basis,
-            block_factors(basis, &self.taus[1]).as_ref(),
-            Conj::No,
-            product.view_mut(),
-        );
+        reflect(basis, block_factors(basis, &self.taus[1]).as_ref(), Conj::No, product.view_mut());
         product
     }
 }
@@ -88,39 +76,24 @@ pub fn svd<T: Field>(a: &[T], shape: [usize; 2], choose: Choose<'_>) -> Result<S
         (None, tall)
     };
     let (reduced, band) = Bidiagonal::new(core);
-    let Solved {
-        wanted,
-        values,
-        vectors,
-    } = band.solve(scale, choose)?;
+    let Solved { wanted, values, vectors } = band.solve(scale, choose)?;
     let u_times = |vectors| {
         let product = reduced.u_times(vectors);
         qr.as_ref().map(|qr| qr.times(&product)).unwrap_or(product)
     };
     let steps = a.len() * values.len() / 64;
-    let (mut right, mut left) = both(
-        steps,
-        || reduced.v_times(&vectors[0]),
-        || u_times(&vectors[1]),
-    );
+    let (mut right, mut left) =
+        both(steps, || reduced.v_times(&vectors[0]), || u_times(&vectors[1]));
     drop((vectors, reduced, qr));
     if transposed {
         std::mem::swap(&mut left, &mut right);
         for vectors in [&mut left, &mut right].into_iter().filter(|_| !T::IS_REAL) {
             for j in 0..values.len() {
-                vectors
-                    .column_mut(j)
-                    .iter_mut()
-                    .for_each(|x| *x = x.conjugate());
+                vectors.column_mut(j).iter_mut().for_each(|x| *x = x.conjugate());
             }
         }
     }
     let pivots = gauge::fix(&mut left, Some(&mut right), &values, &wanted);
     let right = Some(row_major(right.view().transpose(), T::conjugate));
-    Ok(Spectrum {
-        left: row_major(left.view(), |x| x),
-        values,
-        right,
-        pivots,
-    })
+    Ok(Spectrum { left: row_major(left.view(), |x| x), values, right, pivots })
 }

@@ -26,19 +26,13 @@ pub struct Context {
 impl Context {
     /// The best kernel for this machine, and an empty workspace that grows on demand.
     pub fn new() -> Self {
-        Self {
-            kernel: Kernel::Auto,
-            workspace: Workspace::Own(None, usize::MAX),
-        }
+        Self { kernel: Kernel::Auto, workspace: Workspace::Own(None, usize::MAX) }
     }
 
     /// What calls without a context use: the best kernel, and the shared pool as workspace.
     #[inline]
     pub fn pooled() -> Self {
-        Self {
-            kernel: Kernel::Auto,
-            workspace: Workspace::Pooled,
-        }
+        Self { kernel: Kernel::Auto, workspace: Workspace::Pooled }
     }
 
     /// Chooses the kernel. A call with one that the machine lacks is an error.

@@ -58,11 +58,7 @@ fn primitive<T: Scalar>(
     context: &mut Context,
 ) -> Result<(), Error> {
     labelled_formula(c.labels, labels, |formula| {
-        let sum = Sum {
-            formula,
-            operands,
-            weights: &[Weight::new(c.alpha)],
-        };
+        let sum = Sum { formula, operands, weights: &[Weight::new(c.alpha)] };
         Host::assign(c.tensor, c.beta, &sum, context)
     })
 }
@@ -84,10 +80,7 @@ impl Storage for Host {
     }
 
     fn alloc<T: Scalar>(shape: &[usize], lifetime: Lifetime) -> Result<Dense<T>, Error> {
-        Ok(Dense {
-            elements: Buffer::for_shape(shape, lifetime)?,
-            shape: shape.into(),
-        })
+        Ok(Dense { elements: Buffer::for_shape(shape, lifetime)?, shape: shape.into() })
     }
 
     fn read<T: Scalar>(tensor: &Dense<T>) -> View<'_, T> {
@@ -99,10 +92,7 @@ impl Storage for Host {
     }
 
     fn reshape<T: Scalar>(tensor: Dense<T>, shape: &[usize]) -> Dense<T> {
-        Dense {
-            shape: shape.into(),
-            ..tensor
-        }
+        Dense { shape: shape.into(), ..tensor }
     }
 
     fn finish<T: Scalar, D: Dimension>(tensor: Dense<T>) -> Array<T, D> {
@@ -127,22 +117,13 @@ impl Storage for Host {
     ) -> Result<(), Error> {
         // The shorter of the two borrows serves both.
         let operands: [View<'_, T>; 2] = [a.tensor, b.tensor];
-        primitive(
-            c,
-            &operands,
-            &[(a.labels, a.conj), (b.labels, b.conj)],
-            context,
-        )
+        primitive(c, &operands, &[(a.labels, a.conj), (b.labels, b.conj)], context)
     }
 
     fn scalar<T: Scalar>(a: View<'_, T>) -> Result<T, Error> {
         match a.rank_zero_value() {
             Some(value) => Ok(value),
-            None => refuse!(
-                Shape,
-                "a scalar has rank 0, but the shape is {:?}",
-                a.layout().shape
-            ),
+            None => refuse!(Shape, "a scalar has rank 0, but the shape is {:?}", a.layout().shape),
         }
     }
 
@@ -170,12 +151,7 @@ impl Storage for Host {
         if divides(sum) {
             return stepwise::assign(target, beta, sum, context);
         }
-        let call = Call::new(
-            sum.operands,
-            &sum.weights,
-            Some((target, &beta)),
-            context.kernel(),
-        );
+        let call = Call::new(sum.operands, &sum.weights, Some((target, &beta)), context.kernel());
         run(&sum.formula, &call, context)
     }
 
@@ -190,21 +166,13 @@ impl Storage for Host {
         let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
         plan::with_program(&sum.formula, &call, |program| {
             let elements = program.create(lifetime, &mut context.workspace)?;
-            Ok(Dense {
-                elements,
-                shape: Axes::from_slice(program.shape()),
-            })
+            Ok(Dense { elements, shape: Axes::from_slice(program.shape()) })
         })
     }
 
     fn number<T: Scalar>(sum: &Sum<'_, '_, Self, T>, context: &mut Context) -> Result<T, Error> {
         let mut number = [T::zero()];
-        Self::assign(
-            &mut ViewMut::row_major(&mut number, &[]),
-            T::zero(),
-            sum,
-            context,
-        )?;
+        Self::assign(&mut ViewMut::row_major(&mut number, &[]), T::zero(), sum, context)?;
         Ok(number[0])
     }
 }
@@ -212,9 +180,7 @@ impl Storage for Host {
 /// Not generic, so that users' crates do not compile it again.
 #[inline(never)]
 fn run(formula: &Formula<'_>, call: &Call<'_>, context: &mut Context) -> Result<(), Error> {
-    plan::with_program(formula, call, |program| {
-        program.assign(&mut context.workspace)
-    })
+    plan::with_program(formula, call, |program| program.assign(&mut context.workspace))
 }
 
 impl<A: Scalar, D: Dimension> Operand for ArrayRef<A, D> {

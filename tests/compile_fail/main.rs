@@ -21,10 +21,7 @@ fn messages_are_as_expected() {
 /// In the cases, a line that starts with the macro holds one mistake.
 #[test]
 fn each_mistake_gives_one_error() {
-    for entry in [NOTATION, TYPES]
-        .into_iter()
-        .flat_map(|folder| fs::read_dir(folder).unwrap())
-    {
+    for entry in [NOTATION, TYPES].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap()) {
         let path = entry.unwrap().path();
         if path.extension().is_some_and(|extension| extension == "rs") {
             let count = |extension, starts: &[&str]| {

@@ -32,22 +32,14 @@ fn numpy_forms() {
         let arrays: Vec<_> = shapes.iter().map(|shape| numbers(shape)).collect();
         let (inputs, output) = explicit.split_once("->").unwrap();
         let labelled: Vec<_> = inputs.split(',').zip(&arrays).collect();
-        assert_eq!(
-            einsum(spec, &arrays).unwrap(),
-            by_loops(&labelled, output),
-            "{spec}"
-        );
+        assert_eq!(einsum(spec, &arrays).unwrap(), by_loops(&labelled, output), "{spec}");
     }
 }
 
 #[test]
 fn refusals_name_the_cause() {
     let table: &[(&str, &[&[usize]], &str)] = &[
-        (
-            "ab,bc",
-            &[&[2, 3]],
-            "labels for 2 operand(s), but 1 were given",
-        ),
+        ("ab,bc", &[&[2, 3]], "labels for 2 operand(s), but 1 were given"),
         ("", &[], "but 0 were given"),
         ("abc", &[&[2, 3]], "operand 0 has rank 2"),
         ("a", &[&[2, 3]], "operand 0 has rank 2"),
@@ -62,32 +54,18 @@ fn refusals_name_the_cause() {
             "label `a` has extent 1 in operand 0 (axis 0) but 3 in operand 0 (axis 1)",
         ),
         ("...,...", &[&[2], &[3]], "label `...` has extent 2"),
-        (
-            "a1",
-            &[&[2, 3]],
-            "'1' in the labels of operand 0 is not a letter",
-        ),
+        ("a1", &[&[2, 3]], "'1' in the labels of operand 0 is not a letter"),
         ("ab→ba", &[&[2, 3]], "'→'"),
         ("ab->b->a", &[&[2, 3]], "'-' in the labels of the output"),
         ("a..b", &[&[2, 3]], "'.'"),
         ("...a...", &[&[2, 3]], "more than one `...`"),
-        (
-            "ab->c",
-            &[&[2, 3]],
-            "label `c` of the output is on no operand",
-        ),
+        ("ab->c", &[&[2, 3]], "label `c` of the output is on no operand"),
         ("ab->aa", &[&[2, 3]], "more than once"),
         ("...a->a", &[&[2, 3]], "needs `...`"),
     ];
     for (spec, shapes, text) in table {
         assert_refused(
-            einsum(
-                spec,
-                shapes
-                    .iter()
-                    .map(|shape| numbers(shape))
-                    .collect::<Vec<_>>(),
-            ),
+            einsum(spec, shapes.iter().map(|shape| numbers(shape)).collect::<Vec<_>>()),
             text,
         );
     }
@@ -101,22 +79,14 @@ fn random_networks_on_every_kernel() {
             .map(|label| (label, *[1, 2, 2, 3, 3, 4, 5].choose(rng).unwrap()));
         let mut operands: Vec<(String, ArrayD<Complex64>)> = Vec::new();
         for _ in 0..rng.random_range(2..=6) {
-            let (names, mut shape): (String, Vec<usize>) = (0..rng.random_range(0..=4))
-                .map(|_| *labels.choose(rng).unwrap())
-                .unzip();
+            let (names, mut shape): (String, Vec<usize>) =
+                (0..rng.random_range(0..=4)).map(|_| *labels.choose(rng).unwrap()).unzip();
             let is_transposed = rng.random();
             if is_transposed {
                 shape.reverse();
             }
             let array = complex_numbers(&shape);
-            operands.push((
-                names,
-                if is_transposed {
-                    array.reversed_axes()
-                } else {
-                    array
-                },
-            ));
+            operands.push((names, if is_transposed { array.reversed_axes() } else { array }));
         }
         let inputs: Vec<&str> = operands.iter().map(|operand| &operand.0[..]).collect();
         let mut output: Vec<char> = labels
@@ -130,16 +100,11 @@ fn random_networks_on_every_kernel() {
             format!("{}->{output}", inputs.join(",")),
             Vec::from_iter(operands.iter().map(|operand| &operand.1)),
         );
-        let expected = by_loops(
-            &Vec::from_iter(inputs.iter().copied().zip(arrays.iter().copied())),
-            &output,
-        );
+        let expected =
+            by_loops(&Vec::from_iter(inputs.iter().copied().zip(arrays.iter().copied())), &output);
         for kernel in Kernel::available() {
             assert_eq!(
-                Context::new()
-                    .with_kernel(kernel)
-                    .einsum(&spec, &arrays)
-                    .unwrap(),
+                Context::new().with_kernel(kernel).einsum(&spec, &arrays).unwrap(),
                 expected,
                 "{spec} on {kernel:?}"
             );
@@ -149,17 +114,11 @@ fn random_networks_on_every_kernel() {
 
 #[test]
 fn a_tuple_mixes_types() {
-    let (x, y, z) = (
-        numbers(&[5, 9]),
-        numbers(&[9, 11]),
-        complex_numbers(&[11, 3]),
-    );
+    let (x, y, z) = (numbers(&[5, 9]), numbers(&[9, 11]), complex_numbers(&[11, 3]));
     let [complex_x, complex_y] = [&x, &y].map(|real| real.mapv(Complex64::from));
     let expected = by_loops(&[("ab", &complex_x), ("bc", &complex_y), ("cd", &z)], "da");
     for kernel in Kernel::available() {
-        let product = Context::new()
-            .with_kernel(kernel)
-            .einsum("ab,bc,cd->da", (&x, y.view(), &z));
+        let product = Context::new().with_kernel(kernel).einsum("ab,bc,cd->da", (&x, y.view(), &z));
         assert_eq!(product.unwrap(), expected);
     }
 }
@@ -170,10 +129,7 @@ fn a_chain_of_200_matrices() {
     let spec: Vec<String> = letters.windows(2).map(String::from_iter).collect();
     let shear = tensorops::ndarray::array![[1.0, 1.0], [0.0, 1.0]];
     let power = einsum(&spec.join(","), vec![&shear; 200]).unwrap();
-    assert_eq!(
-        power,
-        tensorops::ndarray::array![[1.0, 200.0], [0.0, 1.0]].into_dyn()
-    );
+    assert_eq!(power, tensorops::ndarray::array![[1.0, 200.0], [0.0, 1.0]].into_dyn());
 }
 
 #[test]

@@ -23,32 +23,22 @@ fn complex_numbers(shape: &[usize]) -> ArrayD<Complex64> {
 /// `inputs -> output` by one loop over all labels. An axis of extent 1 broadcasts.
 fn by_loops<T: Scalar>(inputs: &[(&str, &ArrayD<T>)], output: &str) -> ArrayD<T> {
     let mut extents = std::collections::BTreeMap::new();
-    for (label, &extent) in inputs
-        .iter()
-        .flat_map(|(labels, array)| labels.chars().zip(array.shape()))
+    for (label, &extent) in
+        inputs.iter().flat_map(|(labels, array)| labels.chars().zip(array.shape()))
     {
         let known = extents.entry(label).or_insert(extent);
         *known = if *known == 1 { extent } else { *known };
     }
-    let mut result = ArrayD::zeros(
-        output
-            .chars()
-            .map(|label| extents[&label])
-            .collect::<Vec<_>>(),
-    );
+    let mut result = ArrayD::zeros(output.chars().map(|label| extents[&label]).collect::<Vec<_>>());
     for point in tensorops::ndarray::indices(IxDyn(&extents.values().copied().collect::<Vec<_>>()))
     {
         let index = |labels: &str, shape: &[usize]| -> Vec<usize> {
             let value = |label| point[extents.keys().position(|&known| known == label).unwrap()];
-            labels
-                .chars()
-                .zip(shape)
-                .map(|(label, extent)| value(label) % extent)
-                .collect()
+            labels.chars().zip(shape).map(|(label, extent)| value(label) % extent).collect()
         };
-        let product = inputs.iter().fold(T::one(), |x, (labels, array)| {
-            x * array[&index(labels, array.shape())[..]]
-        });
+        let product = inputs
+            .iter()
+            .fold(T::one(), |x, (labels, array)| x * array[&index(labels, array.shape())[..]]);
         let place = index(output, result.shape());
         result[&place[..]] = result[&place[..]] + product;
     }

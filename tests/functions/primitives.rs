@@ -5,34 +5,18 @@ use crate::{assert_refused, by_loops, complex_numbers, numbers};
 
 #[test]
 fn each_scales_and_accumulates() {
-    let (a, b, old) = (
-        complex_numbers(&[2, 3, 4, 3]),
-        complex_numbers(&[4, 2]),
-        complex_numbers(&[2, 4]),
-    );
+    let (a, b, old) =
+        (complex_numbers(&[2, 3, 4, 3]), complex_numbers(&[4, 2]), complex_numbers(&[2, 4]));
     let (alpha, conjugate) = (Complex64::new(2.0, -1.0), b.mapv(|z| z.conj()));
     let mut c = old.clone();
     tensoradd(c.at_mut("ab"), b.at("ba").conj(), alpha, 3.0).unwrap();
-    assert_eq!(
-        c,
-        &old * 3.0 + by_loops(&[("ba", &conjugate)], "ab") * alpha
-    );
+    assert_eq!(c, &old * 3.0 + by_loops(&[("ba", &conjugate)], "ab") * alpha);
     c.assign(&old);
     tensortrace(c.at_mut([7, 8]), a.at(&[7, 0, 8, 0][..]), 2.0, alpha).unwrap();
     assert_eq!(c, &old * alpha + by_loops(&[("acbc", &a)], "ab") * 2.0);
     c.assign(&old);
-    tensorcontract(
-        c.at_mut("a, b"),
-        a.at("acbc"),
-        b.at("b a").conj(),
-        alpha,
-        1.0,
-    )
-    .unwrap();
-    assert_eq!(
-        c,
-        &old + by_loops(&[("acbc", &a), ("ba", &conjugate)], "ab") * alpha
-    );
+    tensorcontract(c.at_mut("a, b"), a.at("acbc"), b.at("b a").conj(), alpha, 1.0).unwrap();
+    assert_eq!(c, &old + by_loops(&[("acbc", &a), ("ba", &conjugate)], "ab") * alpha);
     assert_eq!(tensorscalar(&arr0(4)).unwrap(), 4);
 }
 
@@ -47,20 +31,11 @@ fn a_refusal_leaves_the_target() {
         contract("ab", "ac", "cb"),
         "label `c` has extent 3 in `A` (axis 1) but 2 in `B` (axis 0)",
     );
-    assert_refused(
-        contract("ab", "ac", "bd"),
-        "label `c` is not in `C` and occurs 1 time(s)",
-    );
-    assert_refused(
-        contract("az", "ac", "ac"),
-        "label `z` of `C` is on no operand",
-    );
+    assert_refused(contract("ab", "ac", "bd"), "label `c` is not in `C` and occurs 1 time(s)");
+    assert_refused(contract("az", "ac", "ac"), "label `z` of `C` is on no operand");
     assert_refused(contract("a", "ac", "ac"), "`C` has rank 2");
     assert_refused(contract("ac", "ac", "ac"), "but 2 in `C` (axis 1)");
-    assert_refused(
-        tensoradd(c.at_mut("aa"), old.at("aa"), 1.0, 0.0),
-        "use `tensortrace`",
-    );
+    assert_refused(tensoradd(c.at_mut("aa"), old.at("aa"), 1.0, 0.0), "use `tensortrace`");
     assert_refused(tensorscalar(&a), "rank 0");
     assert_eq!(c, old);
 }
@@ -68,41 +43,22 @@ fn a_refusal_leaves_the_target() {
 #[test]
 fn companions_return_new_arrays() {
     let (a, b) = (numbers(&[2, 3, 4]), numbers(&[4, 5, 2]));
-    assert_eq!(
-        tensorcopy("cab", a.at("abc")).unwrap(),
-        by_loops(&[("abc", &a)], "cab")
-    );
+    assert_eq!(tensorcopy("cab", a.at("abc")).unwrap(), by_loops(&[("abc", &a)], "cab"));
     let expected = by_loops(&[("abc", &a), ("cda", &b)], "bd");
-    assert_eq!(
-        tensorproduct("bd", a.at("abc"), b.at("cda")).unwrap(),
-        expected
-    );
+    assert_eq!(tensorproduct("bd", a.at("abc"), b.at("cda")).unwrap(), expected);
     assert_eq!(tensordot(&a, &b, &[2, 0], &[0, 2]).unwrap(), expected);
     assert_refused(tensordot(&a, &b, &[3], &[0]), "no axis 3 in `A`");
-    assert_refused(
-        tensordot(&a, &b, &[0, 2], &[2, 2]),
-        "axis 2 of `B` is listed twice",
-    );
+    assert_refused(tensordot(&a, &b, &[0, 2], &[2, 2]), "axis 2 of `B` is listed twice");
     assert_refused(tensordot(&a, &b, &[0], &[]), "cannot be paired");
-    assert_refused(
-        tensordot(&a, &b, &[0], &[0]),
-        "extent 2 in `A` (axis 0) but 4 in `B` (axis 0)",
-    );
+    assert_refused(tensordot(&a, &b, &[0], &[0]), "extent 2 in `A` (axis 0) but 4 in `B` (axis 0)");
 }
 
 #[test]
 fn a_gate_leaves_its_axes_in_place() {
     let (psi, gate) = (complex_numbers(&[2, 3, 5, 4]), numbers(&[4, 3, 4, 3]));
-    let expected = by_loops(
-        &[("DBdb", &gate.mapv(Complex64::from)), ("abcd", &psi)],
-        "aBcD",
-    );
+    let expected = by_loops(&[("DBdb", &gate.mapv(Complex64::from)), ("abcd", &psi)], "aBcD");
     assert_eq!(psi.apply(&gate, &[3, 1]).unwrap(), expected);
-    assert_eq!(
-        psi.apply(&gate.to_shape((12, 12)).unwrap(), &[3, 1])
-            .unwrap(),
-        expected
-    );
+    assert_eq!(psi.apply(&gate.to_shape((12, 12)).unwrap(), &[3, 1]).unwrap(), expected);
     assert_refused(psi.apply(&gate, &[1, 3]), "does not fit axes [1, 3]");
     assert_refused(psi.apply(&array![[1.0]], &[4]), "no axis 4");
 }

@@ -28,24 +28,14 @@ fn notation() {
 #[test]
 fn real_inputs_of_a_complex_expression() {
     let inputs = |r: &mut Random| {
-        (
-            r.var::<f64, _>((2, 3)),
-            r.var::<Complex64, _>((3, 2)),
-            r.var::<f64, _>(()),
-        )
+        (r.var::<f64, _>((2, 3)), r.var::<Complex64, _>((3, 2)), r.var::<f64, _>(()))
     };
-    check_rule(
-        inputs,
-        |(a, z, s)| tensor!([i,k] := s * a[i,j] * conj(z[j,k])),
-    );
+    check_rule(inputs, |(a, z, s)| tensor!([i,k] := s * a[i,j] * conj(z[j,k])));
     check_rule(
         inputs,
         |(a, _, s)| tensor!([i,k] := { Complex64::new(1.0, 2.0) } * a[i,j] * a[k,j] * s),
     );
-    check_rule(
-        inputs,
-        |(a, z, _)| tensor!([i,j] := a[i,j] + z[j,i] * z[k,l] * a[l,k]),
-    );
+    check_rule(inputs, |(a, z, _)| tensor!([i,j] := a[i,j] + z[j,i] * z[k,l] * a[l,k]));
 }
 
 fn subscripts(most: usize) -> impl Strategy<Value = String> {
@@ -91,30 +81,22 @@ fn factors_of_zero_get_gradients() {
             random.var::<Complex64, _>((rows, inner)),
             random.var::<Complex64, _>((inner, columns)),
         );
-        let (old, g) = (
-            random.array::<Complex64, _>((rows, columns)),
-            random.array((rows, columns)),
-        );
+        let (old, g) =
+            (random.array::<Complex64, _>((rows, columns)), random.array((rows, columns)));
         let (alpha, beta) = (Var::scalar(Complex64::ZERO), Var::scalar(Complex64::ZERO));
         let mut c = Var::constant(old.view());
         tensorcontract(c.at_mut("ik"), a.at("ij"), b.at("jk"), &alpha, &beta).unwrap();
         let gradients = c.pullback(&g);
         let inner_product =
             |x: &Array2<Complex64>| Array::from_elem((), (x.mapv(|z| z.conj()) * &g).sum());
-        assert_close(
-            &gradients.wrt(&alpha),
-            &inner_product(&a.value().dot(&b.value())),
-        );
+        assert_close(&gradients.wrt(&alpha), &inner_product(&a.value().dot(&b.value())));
         assert_close(&gradients.wrt(&beta), &inner_product(&old));
     }
 }
 
 #[test]
 fn a_beta_of_zero_never_reads_the_target() {
-    let (a, old) = (
-        Var::new(array![1.0, 2.0]),
-        Var::new(array![f64::NAN, f64::NAN]),
-    );
+    let (a, old) = (Var::new(array![1.0, 2.0]), Var::new(array![f64::NAN, f64::NAN]));
     let mut c = old.clone();
     tensor!(c[i] = 3 * a[i]);
     assert_eq!(c.value(), array![3.0, 6.0]);
@@ -138,10 +120,7 @@ fn a_trace_hands_back_diagonals() {
 #[test]
 fn a_complex_product_hands_back_the_adjoint() {
     let random = &mut Random::new(0);
-    let (a, b) = (
-        random.var::<Complex64, _>((2, 3)),
-        random.array::<Complex64, _>((3, 4)),
-    );
+    let (a, b) = (random.var::<Complex64, _>((2, 3)), random.array::<Complex64, _>((3, 4)));
     let g = random.array((2, 4));
     let da = tensor!([a,c] := a[a,b] * b[b,c]).pullback(&g);
     assert_close(&da.wrt(&a), &g.dot(&b.t().mapv(|z| z.conj())));
@@ -150,10 +129,7 @@ fn a_complex_product_hands_back_the_adjoint() {
 #[test]
 fn a_doubled_network_to_third_order() {
     let random = &mut Random::new(0);
-    let inputs = (
-        random.var::<Complex64, _>((2, 3, 2)),
-        random.var::<Complex64, _>((2, 2, 3)),
-    );
+    let inputs = (random.var::<Complex64, _>((2, 3, 2)), random.var::<Complex64, _>((2, 2, 3)));
     let network = |(x, y): &(Var<Complex64, _>, Var<Complex64, _>)| tensor!(x[a,b,i] * conj(x[a,b,j]) * y[i,c,d] * conj(y[j,c,d]));
     GradCheck::new().order(3).run(network, &inputs).unwrap();
 }
@@ -167,19 +143,13 @@ fn gradient_of_cube(a: &Array2<f64>) -> Array2<f64> {
 #[test]
 fn no_intermediate_is_recycled_before_the_backward_pass() {
     let random = &mut Random::new(0);
-    let (a, other) = (
-        random.var::<f64, _>((20, 20)),
-        random.array::<f64, _>((20, 20)),
-    );
+    let (a, other) = (random.var::<f64, _>((20, 20)), random.array::<f64, _>((20, 20)));
     for kernel in [Kernel::Auto, Kernel::MatrixMultiply] {
         let context = &mut Context::new().with_kernel(kernel);
         let loss = tensor!(#[with(context)] [i,l] := a[i,j] * a[j,k] * a[k,l]).sum();
         let _ = tensor!(#[with(context)] [i,l] := other[i,j] * other[j,k] * other[k,l]);
         let _ = tensor!([i,l] := other[i,j] * other[j,k] * other[k,l]);
-        assert_close(
-            &loss.backward().wrt(&a),
-            &gradient_of_cube(&a.value().to_owned()),
-        );
+        assert_close(&loss.backward().wrt(&a), &gradient_of_cube(&a.value().to_owned()));
     }
 }
 
@@ -188,10 +158,7 @@ fn the_backward_pass_uses_the_forward_kernel() {
     let random = &mut Random::new(0);
     let (a, b) = (
         Var::new(Array2::<f64>::ones((3, 700))),
-        random
-            .array::<f64, _>((700, 700))
-            .as_standard_layout()
-            .into_owned(),
+        random.array::<f64, _>((700, 700)).as_standard_layout().into_owned(),
     );
     let g = random.array::<f64, _>((3, 700));
     for kernel in [Kernel::Auto, Kernel::MatrixMultiply] {
@@ -200,9 +167,7 @@ fn the_backward_pass_uses_the_forward_kernel() {
         tensor!(#[with(context)] expected[i,j] = g[i,k] * b[j,k]);
         // The kernels sum in different orders, so only the same one gives the same bits.
         assert_eq!(
-            tensor!(#[with(context)] [i,k] := a[i,j] * b[j,k])
-                .pullback(&g)
-                .wrt(&a),
+            tensor!(#[with(context)] [i,k] := a[i,j] * b[j,k]).pullback(&g).wrt(&a),
             expected
         );
     }
@@ -213,10 +178,7 @@ fn every_order_gives_one_gradient() {
     let a = Random::new(0).var::<f64, _>((3, 3));
     let expected = gradient_of_cube(&a.value().to_owned());
     for order in [[1, 2], [2, 1]] {
-        let cube = Ncon::new(&[[-1, 1], [1, 2], [2, -2]])
-            .order(order)
-            .run([&a; 3])
-            .unwrap();
+        let cube = Ncon::new(&[[-1, 1], [1, 2], [2, -2]]).order(order).run([&a; 3]).unwrap();
         assert_close(&cube.sum().backward().wrt(&a), &expected);
     }
 }
@@ -227,10 +189,7 @@ fn writing_leaves_clones_and_earlier_results_alone() {
     let mut y = &x * 2.0;
     let (clone, square) = (y.clone(), tensor!(y[i] * y[i]));
     tensor!(y[i] += x[i]);
-    assert_eq!(
-        (clone.value(), y.value()),
-        (array![2.0, 4.0].view(), array![3.0, 6.0].view())
-    );
+    assert_eq!((clone.value(), y.value()), (array![2.0, 4.0].view(), array![3.0, 6.0].view()));
     assert_eq!(square.backward().wrt(&x), array![8.0, 16.0]);
     assert_eq!(y.sum().backward().wrt(&x), array![3.0, 3.0]);
 }

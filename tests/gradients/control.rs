@@ -54,25 +54,13 @@ fn a_captured_var_is_never_a_silent_zero() {
         move |x: &Var<f64, Ix0>| x * &captured
     };
     assert_fails("not among its arguments", checkpoint(&x, scale()));
-    assert_fails(
-        "not among its arguments",
-        custom(&x, scale(), |_, _, g| g.clone()),
-    );
-    assert_fails(
-        "not among its arguments",
-        fixed_point(&x, &x, |x, p| scale()(x) + p, tight()),
-    );
+    assert_fails("not among its arguments", custom(&x, scale(), |_, _, g| g.clone()));
+    assert_fails("not among its arguments", fixed_point(&x, &x, |x, p| scale()(x) + p, tight()));
     assert_fails(
         "not among its arguments",
         fixed_point(&x, &(), |x, ()| scale()(x) + 1.0, tight()),
     );
-    assert_eq!(
-        checkpoint(&x.detach(), scale())
-            .unwrap()
-            .grad(&captured)
-            .item(),
-        0.5
-    );
+    assert_eq!(checkpoint(&x.detach(), scale()).unwrap().grad(&captured).item(), 0.5);
     let (_, gradient) = value_and_grad(&x.detach(), scale());
     assert_fails("use `grad`", gradient.try_grad(&captured));
 }
@@ -97,10 +85,7 @@ fn a_fixed_point_has_the_derivatives_of_its_closed_form() {
     let x = fixed_point(&Var::scalar(0.0), &a, |x, a| a * x + 1.0, tight()).unwrap();
     // x = 1 / (1 - a), so the n-th derivative is n! 2^(n + 1).
     let derivatives = std::iter::successors(Some(x), |x| Some(x.grad(&a))).take(4);
-    assert_close(
-        &Array1::from_iter(derivatives.map(|x| x.item())),
-        &array![2.0, 4.0, 16.0, 96.0],
-    );
+    assert_close(&Array1::from_iter(derivatives.map(|x| x.item())), &array![2.0, 4.0, 16.0, 96.0]);
     assert!(fixed_point(&a, &a, |x, a| x * a, tight()).unwrap().item() < 1e-20);
 }
 
@@ -141,9 +126,8 @@ fn a_custom_rule_in_var_operations_serves_every_mode() {
             let forward = |z: &Var<Complex64, Ix1>| {
                 [Complex64::sin, Complex64::cos].map(|f| Var::constant(z.value().mapv(f)))
             };
-            let [sin, _] = custom(z, forward, |_, [sin, cos], [a, b]| {
-                a * cos.conj() - b * sin.conj()
-            })?;
+            let [sin, _] =
+                custom(z, forward, |_, [sin, cos], [a, b]| a * cos.conj() - b * sin.conj())?;
             Ok(sin)
         },
     );
@@ -152,33 +136,19 @@ fn a_custom_rule_in_var_operations_serves_every_mode() {
 #[test]
 fn a_custom_rule_on_arrays_is_first_order_only() {
     let square = |x: &Var<f64, Ix1>| {
-        custom(
-            x,
-            |x| x * x,
-            |x, _, g| Var::constant(&x.value() * &g.value() * 2.0),
-        )
+        custom(x, |x| x * x, |x, _, g| Var::constant(&x.value() * &g.value() * 2.0))
     };
     let x = Var::new(array![1.0, 2.0]);
     GradCheck::new().reverse_only().run(square, &x).unwrap();
-    assert_fails(
-        "no higher order",
-        square(&x).unwrap().sum().grad(&x).sum().try_backward(),
-    );
+    assert_fails("no higher order", square(&x).unwrap().sum().grad(&x).sum().try_backward());
     assert_panics("no forward mode", || jvp(square, &x.value(), &x.value()));
     let short = custom(&x, Var::clone, |_, _, g| g.slice(s![1..])).unwrap();
-    assert_fails(
-        "returned shapes [[1]] for inputs of shapes [[2]]",
-        short.sum().try_backward(),
-    );
+    assert_fails("returned shapes [[1]] for inputs of shapes [[2]]", short.sum().try_backward());
 }
 
 #[test]
 fn a_cotangent_that_nobody_needs_is_never_computed() {
-    let (x, y, calls) = (
-        Var::scalar(2.0),
-        Var::scalar(3.0),
-        Arc::new(AtomicUsize::new(0)),
-    );
+    let (x, y, calls) = (Var::scalar(2.0), Var::scalar(3.0), Arc::new(AtomicUsize::new(0)));
     let counter = Arc::clone(&calls);
     let watched = custom(&y, Var::clone, move |_, _, g| {
         counter.fetch_add(1, Relaxed);
@@ -220,17 +190,12 @@ fn a_closure_may_make_leaves_of_its_own() {
     let input = |r: &mut Random| r.var::<f64, _>(());
     check_rule(input, |x| checkpoint(x, half_square));
     check_rule(input, |x| custom(x, half_square, |x, _, g| x * g));
-    check_rule(input, |p| {
-        fixed_point(p, p, |x, p| half_square(x) * 0.01 + p, 1e-14)
-    });
+    check_rule(input, |p| fixed_point(p, p, |x, p| half_square(x) * 0.01 + p, 1e-14));
 
     // One that stays within reach would lose its gradient.
     let weight = OnceLock::new();
     let lazily = move |x: &Var<f64, Ix0>| x * weight.get_or_init(|| Var::scalar(2.0));
-    assert_fails(
-        "not among its arguments",
-        checkpoint(&Var::scalar(1.0), lazily),
-    );
+    assert_fails("not among its arguments", checkpoint(&Var::scalar(1.0), lazily));
     let result = Var::scalar(2.0).exp();
     let scaled = custom(&Var::scalar(1.0), |x| x * &result, |_, _, g| g.clone());
     assert_fails("not among its arguments", scaled);

@@ -30,29 +30,17 @@ impl Case {
     fn array<T: Number>(&self, name: &str, like: &str) -> ArrayD<T> {
         let extent = |label: char| self.0["extents"][label.to_string()].as_u64().unwrap() as usize;
         let shape: Vec<usize> = self.labels(like).chars().map(extent).collect();
-        let numbers = self.0[name]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(number)
-            .collect();
+        let numbers = self.0[name].as_array().unwrap().iter().map(number).collect();
         ArrayD::from_shape_vec(shape, numbers).unwrap()
     }
 
     fn operand<'a, O: At>(&self, name: &str, tensor: &'a O) -> tensorops::Labelled<'a, O> {
         let labelled = tensor.at(self.labels(name));
-        if self.flag(&format!("conj_{name}")) {
-            labelled.conj()
-        } else {
-            labelled
-        }
+        if self.flag(&format!("conj_{name}")) { labelled.conj() } else { labelled }
     }
 
     fn check<A: Number, T: Number + Holds<A>>(&self) {
-        let (a, old) = (
-            Var::new(self.array::<A>("a", "a")),
-            Var::new(self.array::<T>("c", "c")),
-        );
+        let (a, old) = (Var::new(self.array::<A>("a", "a")), Var::new(self.array::<T>("c", "c")));
         let [alpha, beta] = ["alpha", "beta"].map(|name| Var::new(self.scalar::<T>(name)));
         let b = self.0.get("b").map(|_| Var::new(self.array::<T>("b", "b")));
         let mut c = old.clone();
@@ -84,9 +72,7 @@ impl Case {
 #[test]
 fn pullbacks_match_tensoroperations() {
     let lines = include_str!("pullbacks.jsonl").lines();
-    let cases: Vec<Case> = lines
-        .map(|line| Case(serde_json::from_str(line).unwrap()))
-        .collect();
+    let cases: Vec<Case> = lines.map(|line| Case(serde_json::from_str(line).unwrap())).collect();
     assert_eq!(cases.len(), 30);
     for case in cases {
         match (case.flag("all_real"), case.flag("a_real")) {

@@ -57,13 +57,9 @@ fn plain_arrays_on_either_side() {
     assert_eq!(y.value(), &row / &x.value() - &x.value() * &row + &row);
     assert_close(
         &y.sum().backward().wrt(&x),
-        &x.value()
-            .mapv(|x: f64| -1.0 / (x * x) - 1.0)
-            .dot(&Array2::from_diag(&row)),
+        &x.value().mapv(|x: f64| -1.0 / (x * x) - 1.0).dot(&Array2::from_diag(&row)),
     );
-    assert_panics("shapes [3] and [2, 2] do not broadcast", || {
-        array![1.0, 2.0, 3.0] + &x
-    });
+    assert_panics("shapes [3] and [2, 2] do not broadcast", || array![1.0, 2.0, 3.0] + &x);
 }
 
 #[test]
@@ -104,10 +100,7 @@ fn parts_and_reductions() {
         assert_close(&x.cis().value(), &z.mapv(|z| (Complex64::i() * z).exp()));
         assert_close(&x.sum_axis(1).cast().value(), &z.sum_axis(Axis(1)));
         assert_close(&x.mean().cast().value(), &arr0(z.sum() / 6.0));
-        assert_close(
-            &x.norm().value(),
-            &arr0(z.mapv(|z| z.norm_sqr()).sum().sqrt()),
-        );
+        assert_close(&x.norm().value(), &arr0(z.mapv(|z| z.norm_sqr()).sum().sqrt()));
     }
     real_and_complex! { T => check::<T>() }
 }
@@ -140,10 +133,7 @@ fn extreme_magnitudes_stay_in_range() {
         let z = &x * Complex64::new(1.0, 2.0);
         assert_close(&(&z / &z).value(), &Array1::ones(2));
     }
-    assert_eq!(
-        Var::scalar(Complex64::new(-800.0, 1.0)).tanh().item(),
-        -Complex64::ONE
-    );
+    assert_eq!(Var::scalar(Complex64::new(-800.0, 1.0)).tanh().item(), -Complex64::ONE);
     assert!(Var::new(array![f64::NAN, 0.0]).norm().item().is_nan());
 }
 
@@ -152,20 +142,12 @@ fn ties_share_the_gradient_of_an_extreme() {
     let x = Var::new(array![0.1, -2.0, 0.1]);
     assert_eq!((x.max().item(), x.min().item()), (0.1, -2.0));
     assert_eq!(x.max().backward().wrt(&x), array![0.5, 0.0, 0.5]);
-    assert!(
-        Var::constant(array![1.0, f64::NAN, 2.0])
-            .max()
-            .item()
-            .is_nan()
-    );
+    assert!(Var::constant(array![1.0, f64::NAN, 2.0]).max().item().is_nan());
 }
 
 #[test]
 fn bad_shapes_are_named() {
-    let (a, b) = (
-        Var::new(Array2::<f64>::zeros((2, 3))),
-        Var::new(Array1::<f64>::zeros(2)),
-    );
+    let (a, b) = (Var::new(Array2::<f64>::zeros((2, 3))), Var::new(Array1::<f64>::zeros(2)));
     assert_panics("shapes [2, 3] and [2] do not broadcast", || &a + &b);
     assert_panics("shape [2, 2] does not broadcast to [2]", || {
         let mut b = b.clone();

@@ -30,10 +30,7 @@ fn drawn_from(rng: &mut StdRng, (var, array): &Twin, shape: &[usize]) -> Twin {
     let places = (0..shape.iter().product()).map(|_| rng.random_range(0..array.len()));
     let places: Vec<usize> = places.collect();
     let picked = array.flatten().select(Axis(0), &places).into_dyn();
-    (
-        var.flatten().select(0, &places).reshape(shape),
-        reshaped(&picked, shape),
-    )
+    (var.flatten().select(0, &places).reshape(shape), reshaped(&picked, shape))
 }
 
 fn step(rng: &mut StdRng, (mut var, mut array): Twin, other: &Twin) -> Twin {
@@ -49,10 +46,7 @@ fn step(rng: &mut StdRng, (mut var, mut array): Twin, other: &Twin) -> Twin {
         3 => (var.reshape(&shuffled), reshaped(&array, &shuffled)),
         4 if rank < 4 => {
             let wider = [&[2], &shape[..]].concat();
-            (
-                var.broadcast(&wider),
-                array.broadcast(wider).unwrap().to_owned(),
-            )
+            (var.broadcast(&wider), array.broadcast(wider).unwrap().to_owned())
         }
         5 => (var.diag().into_dyn(), array.diag().to_owned().into_dyn()),
         6 => {
@@ -70,27 +64,16 @@ fn step(rng: &mut StdRng, (mut var, mut array): Twin, other: &Twin) -> Twin {
         }
         8 if rank > 0 => (var.sum_axis(axis), array.sum_axis(Axis(axis))),
         9 => {
-            let (a, beta) = (
-                drawn_from(rng, other, &shuffled),
-                drawn_from(rng, other, &[]),
-            );
+            let (a, beta) = (drawn_from(rng, other, &shuffled), drawn_from(rng, other, &[]));
             let factor = beta.0.into_dimensionality::<Ix0>();
             tensoradd(var.at_mut(0..rank), a.0.at(&order).conj(), 0.5, factor).unwrap();
             array *= beta.1[[]];
-            array
-                .view_mut()
-                .permuted_axes(order)
-                .zip_mut_with(&a.1, |c, a| *c += 0.5 * a.conj());
+            array.view_mut().permuted_axes(order).zip_mut_with(&a.1, |c, a| *c += 0.5 * a.conj());
             (var, array)
         }
         10 => {
-            let scaled = checkpoint(&(var, &other.0), |(x, y)| {
-                x.conj() * y.sum().sin().re().cos()
-            });
-            (
-                scaled.unwrap(),
-                array.mapv(|z| z.conj() * other.1.sum().sin().re.cos()),
-            )
+            let scaled = checkpoint(&(var, &other.0), |(x, y)| x.conj() * y.sum().sin().re().cos());
+            (scaled.unwrap(), array.mapv(|z| z.conj() * other.1.sum().sin().re.cos()))
         }
         _ => {
             let factor = drawn_from(rng, other, &shape);
@@ -107,21 +90,15 @@ fn run(seed: u64, inputs: &[Var<Complex64, IxDyn>]) -> Var<f64, Ix0> {
     let mut pool: Vec<Twin> = inputs.iter().map(twin).collect();
     for _ in 0..8 {
         let place = rng.random_range(0..pool.len());
-        let own = if pool.len() > 2 && rng.random() {
-            pool.remove(place)
-        } else {
-            pool[place].clone()
-        };
+        let own =
+            if pool.len() > 2 && rng.random() { pool.remove(place) } else { pool[place].clone() };
         let other = pool.choose(rng).unwrap();
         pool.push(step(rng, own, other));
     }
     let weights = &mut Random::new(seed);
     let term = |(var, array): &Twin| {
         assert_close(&var.value(), array);
-        (var * weights.array::<Complex64, _>(array.shape()))
-            .re()
-            .sin()
-            .sum()
+        (var * weights.array::<Complex64, _>(array.shape())).re().sin().sum()
     };
     pool.iter().map(term).sum()
 }

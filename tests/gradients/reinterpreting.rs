@@ -43,22 +43,13 @@ fn groups_have_indexing_views_and_sums() {
 
 #[test]
 fn structs_both_ways() {
-    let particle = |x, y, mass| Particle {
-        position: [x, y],
-        mass,
-    };
+    let particle = |x, y, mass| Particle { position: [x, y], mass };
     let particles = Var::new(array![particle(1.0, 2.0, 3.0), particle(4.0, 5.0, 6.0)]);
-    assert_eq!(
-        (&particles + &particles).sum().item(),
-        particle(10.0, 14.0, 18.0)
-    );
+    assert_eq!((&particles + &particles).sum().item(), particle(10.0, 14.0, 18.0));
     let numbers = particles.ungroup();
     assert_eq!(numbers.group_as::<Particle>().value(), particles.value());
     let gradients = (numbers.get([1, 0]) * numbers.get([1, 2])).backward();
-    assert_eq!(
-        gradients.wrt(&particles),
-        array![Particle::zeroed(), particle(6.0, 0.0, 4.0)]
-    );
+    assert_eq!(gradients.wrt(&particles), array![Particle::zeroed(), particle(6.0, 0.0, 4.0)]);
     let unused = Var::new(arr0([1.0; 40]));
     assert_eq!(gradients.wrt(&unused), arr0([0.0; 40]));
 }
@@ -76,24 +67,16 @@ fn complex_numbers_as_pairs() {
         let z = pairs.as_complex();
         assert_eq!(
             z.value(),
-            pairs
-                .value()
-                .map_axis(Axis(1), |pair| Complex64::new(pair[0], pair[1]))
+            pairs.value().map_axis(Axis(1), |pair| Complex64::new(pair[0], pair[1]))
         );
         assert_eq!(z.as_real().value(), pairs.value());
-        assert_eq!(
-            z.as_real().value().as_ptr() != pairs.value().as_ptr(),
-            copied
-        );
+        assert_eq!(z.as_real().value().as_ptr() != pairs.value().as_ptr(), copied);
     }
 }
 
 #[test]
 fn casts() {
-    check_rule(
-        |r| r.var::<f64, _>(3),
-        |x| x.cast::<Complex64>() * Complex64::i(),
-    );
+    check_rule(|r| r.var::<f64, _>(3), |x| x.cast::<Complex64>() * Complex64::i());
     check_rule(|r| r.var::<f64, _>(3), |x| x.cast::<Complex32>().powi(2));
     let x = Var::new(array![0.1_f32]);
     assert_eq!(x.cast::<f64>().value(), array![f64::from(0.1_f32)]);

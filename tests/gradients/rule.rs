@@ -60,9 +60,7 @@ pub fn check_rule<I: Tree, T: Element, D: Dimension, O: Outcome<Tree = Var<T, D>
     for seed in 0..4 {
         let (inputs, check) = (inputs(&mut Random::new(seed)), GradCheck::new().seed(seed));
         check.run(&f, &inputs).unwrap();
-        check
-            .run(|x| Ok(f(x).into_result()?.sum()), &inputs)
-            .unwrap();
+        check.run(|x| Ok(f(x).into_result()?.sum()), &inputs).unwrap();
     }
 }
 
@@ -89,9 +87,7 @@ pub fn assert_close<T: Number, D: Dimension>(got: &ArrayRef<T, D>, expected: &Ar
 
 #[track_caller]
 pub fn assert_panics<R>(text: &str, f: impl FnOnce() -> R) {
-    let panic = catch_unwind(AssertUnwindSafe(f))
-        .err()
-        .expect("it should panic");
+    let panic = catch_unwind(AssertUnwindSafe(f)).err().expect("it should panic");
     let literal = panic.downcast_ref::<&str>().map(ToString::to_string);
     let message = literal.or_else(|| panic.downcast_ref().cloned()).unwrap();
     assert!(message.contains(text), "`{message}` lacks `{text}`");

@@ -16,18 +16,12 @@ fn a_gradient_that_was_not_kept_is_an_error() {
     assert_fails("it is a view", loss.try_grad(&view));
     assert_panics("intermediate result", || gradients.wrt(&product));
     assert_fails("the shape is [2]", product.try_backward());
-    assert_fails(
-        "a cotangent of shape [1]",
-        product.try_pullback(&array![1.0]),
-    );
+    assert_fails("a cotangent of shape [1]", product.try_pullback(&array![1.0]));
 }
 
 #[test]
 fn a_leaf_with_no_effect_gets_zeros() {
-    let (x, unused) = (
-        Var::scalar(2.0),
-        Var::new(Array2::<Complex32>::ones((2, 3))),
-    );
+    let (x, unused) = (Var::scalar(2.0), Var::new(Array2::<Complex32>::ones((2, 3))));
     for loss in [x.exp(), x.detach()] {
         assert_eq!(loss.backward().wrt(&unused), Array2::zeros((2, 3)));
         assert_eq!(loss.grad(&unused).value(), Array2::zeros((2, 3)));
@@ -39,10 +33,7 @@ fn backward_may_be_called_again() {
     let x = Var::new(array![1.0, 2.0]);
     let loss = ((&x * 2.0).powi(2) + &x).sum();
     let (first, second) = (loss.backward(), loss.backward());
-    assert_eq!(
-        [first.wrt(&x), second.wrt(&x)],
-        [array![9.0, 17.0].view(); 2]
-    );
+    assert_eq!([first.wrt(&x), second.wrt(&x)], [array![9.0, 17.0].view(); 2]);
 }
 
 #[test]
@@ -77,18 +68,12 @@ fn derivatives_of_any_order() {
 #[test]
 fn hessian_vector_products() {
     let random = &mut Random::new(0);
-    let (a, x, v) = (
-        random.array::<f64, _>((4, 4)),
-        random.array(4),
-        random.array::<f64, _>(4),
-    );
+    let (a, x, v) = (random.array::<f64, _>((4, 4)), random.array(4), random.array::<f64, _>(4));
     let hessian = &a + &a.t();
     let (gradient, product) = hvp(|x| tensor!(x[i] * a[i,j] * x[j]), &x, &v);
     assert_close(&gradient, &hessian.dot(&x));
     assert_close(&product, &hessian.dot(&v));
-    assert_panics("a direction of shapes [[1]]", || {
-        jvp(Var::exp, &x, &array![1.0])
-    });
+    assert_panics("a direction of shapes [[1]]", || jvp(Var::exp, &x, &array![1.0]));
 }
 
 #[test]
@@ -105,10 +90,5 @@ fn a_million_nodes_run_backward_and_drop_on_a_small_stack() {
         let sum = (1..1_000_000).fold(x.clone(), |sum, _| sum + &x);
         assert_eq!(sum.backward().wrt(&x), arr0(1e6));
     };
-    std::thread::Builder::new()
-        .stack_size(256 << 10)
-        .spawn(chain)
-        .unwrap()
-        .join()
-        .unwrap();
+    std::thread::Builder::new().stack_size(256 << 10).spawn(chain).unwrap().join().unwrap();
 }

@@ -23,9 +23,7 @@ fn rotation(rank: usize, pick: usize) -> Vec<usize> {
 }
 
 fn factors(len: usize, pick: usize) -> Vec<usize> {
-    let divisors: Vec<usize> = (1..=len.max(1))
-        .filter(|&n| len.is_multiple_of(n))
-        .collect();
+    let divisors: Vec<usize> = (1..=len.max(1)).filter(|&n| len.is_multiple_of(n)).collect();
     let first = divisors[pick % divisors.len()];
     if pick.is_multiple_of(2) && (len / first).is_multiple_of(2) {
         vec![first, 2, len / first / 2]
@@ -38,15 +36,9 @@ fn cuts(shape: &[usize], pick: usize) -> SliceInfo<Vec<SliceInfoElem>, IxDyn, Ix
     let cut = |(axis, &extent): (usize, &usize)| {
         let pick = pick >> (2 * axis);
         let start = isize::from(extent > 2 && pick.is_multiple_of(3));
-        SliceInfoElem::Slice {
-            start,
-            end: None,
-            step: [1, -1, 2, -2][pick % 4],
-        }
+        SliceInfoElem::Slice { start, end: None, step: [1, -1, 2, -2][pick % 4] }
     };
-    Vec::from_iter(shape.iter().enumerate().map(cut))
-        .try_into()
-        .unwrap()
+    Vec::from_iter(shape.iter().enumerate().map(cut)).try_into().unwrap()
 }
 
 impl View {
@@ -111,29 +103,15 @@ fn a_reshaped_adjoint_of_a_slice() {
     let plain = x.value().slice(s![1.., ..;-2]).t().mapv(|z| z.conj());
     let plain = plain.to_shape((2, 6)).unwrap();
     let y = stacked(&x);
-    assert_eq!(
-        y.broadcast((3, 2, 6)).value(),
-        plain.broadcast((3, 2, 6)).unwrap()
-    );
-    assert_close(
-        &tensor!([i,k] := y[i,j] * y[k,j]).value(),
-        &plain.dot(&plain.t()),
-    );
-    check_rule(
-        |r| r.var((5, 6)),
-        |x| tensor!([i,k] := stacked(x)[i,j] * x[k,j]),
-    );
+    assert_eq!(y.broadcast((3, 2, 6)).value(), plain.broadcast((3, 2, 6)).unwrap());
+    assert_close(&tensor!([i,k] := y[i,j] * y[k,j]).value(), &plain.dot(&plain.t()));
+    check_rule(|r| r.var((5, 6)), |x| tensor!([i,k] := stacked(x)[i,j] * x[k,j]));
 }
 
 #[test]
 fn views_share_their_numbers() {
     let x = Var::new(Array::<Complex64, _>::zeros((4, 6)));
-    let y = x
-        .slice(s![..;2, ..])
-        .adjoint()
-        .reshape((2, 3, 2))
-        .broadcast((5, 2, 3, 2))
-        .conj();
+    let y = x.slice(s![..;2, ..]).adjoint().reshape((2, 3, 2)).broadcast((5, 2, 3, 2)).conj();
     assert_eq!(y.value().as_ptr(), x.value().as_ptr());
 }
 
@@ -151,11 +129,7 @@ fn bad_shapes_are_named() {
     let x = Var::new(array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
     assert_panics("[2, 3] cannot be reshaped to [4]", || x.reshape(4));
     assert_panics("too many elements", || x.broadcast((usize::MAX, 2, 3)));
-    assert_panics("[2, 3] does not broadcast to [3, 3]", || {
-        x.broadcast((3, 3))
-    });
+    assert_panics("[2, 3] does not broadcast to [3, 3]", || x.broadcast((3, 3)));
     assert_panics("[0, 0] is not a permutation", || x.permuted_axes([0, 0]));
-    assert_panics("does not have rank 1", || {
-        x.clone().into_dimensionality::<Ix1>()
-    });
+    assert_panics("does not have rank 1", || x.clone().into_dimensionality::<Ix1>());
 }

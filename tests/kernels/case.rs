@@ -58,29 +58,19 @@ impl Pattern {
     /// The sum for one element of the output, by plain loops. Off a diagonal it is zero.
     fn sum<T: Number<Real: Number>>(&self, inputs: &[(Elements<T>, bool)], index: &[usize]) -> T {
         let mut point = vec![0; self.extents.len()];
-        self.output
-            .iter()
-            .zip(index)
-            .for_each(|(&label, &i)| point[label] = i);
+        self.output.iter().zip(index).for_each(|(&label, &i)| point[label] = i);
         let is_summed = |label: &usize| {
             !self.output.contains(label) && self.inputs.iter().any(|labels| labels.contains(label))
         };
         let summed: Vec<usize> = (0..self.extents.len()).filter(is_summed).collect();
         let mut sum = T::zero();
-        let mut more = self
-            .output
-            .iter()
-            .zip(index)
-            .all(|(&label, &i)| point[label] == i)
+        let mut more = self.output.iter().zip(index).all(|(&label, &i)| point[label] == i)
             && !self.shape(&summed).contains(&0);
         while more {
-            let factors = inputs
-                .iter()
-                .zip(&self.inputs)
-                .map(|((tensor, conj), labels)| {
-                    let x = tensor.get(labels.iter().map(|&label| point[label]));
-                    if *conj { x.conj() } else { x }
-                });
+            let factors = inputs.iter().zip(&self.inputs).map(|((tensor, conj), labels)| {
+                let x = tensor.get(labels.iter().map(|&label| point[label]));
+                if *conj { x.conj() } else { x }
+            });
             sum = sum + factors.fold(T::one(), |product, x| product * x);
             more = advance(&mut point, &summed, &self.extents);
         }
@@ -96,10 +86,7 @@ impl Pattern {
                 rng.random_bool(0.2),
                 rng.random(),
             );
-            story += &format!(
-                "\n  strides {:?}, real {real}, conj {conj}",
-                placement.strides
-            );
+            story += &format!("\n  strides {:?}, real {real}, conj {conj}", placement.strides);
             (
                 if real {
                     Elements::Real(Strided::random(placement, rng))
@@ -113,10 +100,8 @@ impl Pattern {
         let placement = Placement::random(self.shape(&self.output), false, rng);
         let alpha = if rng.random() { T::one() } else { small(rng) };
         let beta = [T::zero(), T::zero(), T::one(), small(rng)][rng.random_range(0..4)];
-        story += &format!(
-            "\n  output strides {:?}, alpha {alpha:?}, beta {beta:?}",
-            placement.strides
-        );
+        story +=
+            &format!("\n  output strides {:?}, alpha {alpha:?}, beta {beta:?}", placement.strides);
         // With beta zero the old values must not be read, so they are poison too.
         let old = if beta.is_zero() {
             Strided::poisoned(placement.clone(), rng)
@@ -133,11 +118,7 @@ impl Pattern {
             places.len()
         };
         let expected = (0..samples.min(places.len())).map(|sample| {
-            let number = if is_large {
-                rng.random_range(0..places.len())
-            } else {
-                sample
-            };
+            let number = if is_large { rng.random_range(0..places.len()) } else { sample };
             let (mut index, mut rest) = (placement.shape.clone(), number);
             for (i, &extent) in index.iter_mut().zip(&placement.shape).rev() {
                 (*i, rest) = (rest % extent, rest / extent);
@@ -145,11 +126,7 @@ impl Pattern {
             let new = alpha * self.sum(&inputs, &index);
             (
                 places[number],
-                if beta.is_zero() {
-                    new
-                } else {
-                    beta * old.memory[places[number]] + new
-                },
+                if beta.is_zero() { new } else { beta * old.memory[places[number]] + new },
             )
         });
         let expected: Vec<(usize, T)> = expected.collect();
@@ -158,12 +135,7 @@ impl Pattern {
         for kernel in Kernel::available().filter(|&kernel| !is_large || kernel != Kernel::Loops) {
             let mut c = Strided::<T>::poisoned(placement.clone(), rng);
             c.memory.copy_from_slice(&old.memory);
-            let output = Output {
-                tensor: &mut c.view_mut(),
-                labels: &self.output,
-                alpha,
-                beta,
-            };
+            let output = Output { tensor: &mut c.view_mut(), labels: &self.output, alpha, beta };
             let input = |side: usize| Input {
                 tensor: inputs[side].0.view(),
                 labels: &self.inputs[side],
@@ -180,15 +152,10 @@ impl Pattern {
             }
             // A NaN differs from itself, so this also finds elements that were left out.
             let differing = places.iter().find(|&&place| now[place] != reference[place]);
-            assert_eq!(
-                differing, None,
-                "{kernel:?} differs from the first kernel: {story}"
-            );
+            assert_eq!(differing, None, "{kernel:?} differs from the first kernel: {story}");
             if places.len() < now.len() {
                 let mut outside = now.to_vec();
-                places
-                    .iter()
-                    .for_each(|&place| outside[place] = old.memory[place]);
+                places.iter().for_each(|&place| outside[place] = old.memory[place]);
                 let bytes = bytemuck::cast_slice::<T, u8>;
                 assert!(
                     bytes(&outside) == bytes(&old.memory),

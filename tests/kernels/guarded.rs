@@ -26,16 +26,8 @@ impl<T: bytemuck::Pod> Guarded<T> {
             };
             assert_eq!(status, 0);
         }
-        let bytes = if at_end {
-            end - size..end
-        } else {
-            GUARD..GUARD + size
-        };
-        let mut guarded = Self {
-            map,
-            bytes,
-            element: std::marker::PhantomData,
-        };
+        let bytes = if at_end { end - size..end } else { GUARD..GUARD + size };
+        let mut guarded = Self { map, bytes, element: std::marker::PhantomData };
         guarded.fill(value);
         guarded
     }

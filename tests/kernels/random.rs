@@ -19,16 +19,8 @@ struct Sizes {
 fn pattern(sizes: &Sizes, operands: usize, rng: &mut SmallRng) -> Pattern {
     // Which of the first input, the second and the output hold a label, and how often.
     let binary: &[[usize; 3]] = &[[1, 0, 1], [0, 1, 1], [1, 1, 0]];
-    let rare: &[[usize; 3]] = &[
-        [1, 1, 1],
-        [1, 1, 1],
-        [1, 1, 1],
-        [1, 0, 0],
-        [0, 2, 0],
-        [2, 0, 1],
-        [1, 2, 0],
-        [0, 1, 2],
-    ];
+    let rare: &[[usize; 3]] =
+        &[[1, 1, 1], [1, 1, 1], [1, 1, 1], [1, 0, 0], [0, 2, 0], [2, 0, 1], [1, 2, 0], [0, 1, 2]];
     let unary: &[[usize; 3]] = &[[1, 0, 0], [2, 0, 0], [2, 0, 1], [1, 0, 2]];
     let rarity = *[0.0, 0.0, 0.3, 0.8].choose(rng).unwrap();
     let (mut extents, mut tensors) = (Vec::new(), [const { Vec::new() }; 3]);
@@ -59,19 +51,14 @@ fn pattern(sizes: &Sizes, operands: usize, rng: &mut SmallRng) -> Pattern {
             labels.shuffle(rng);
         }
     }
-    Pattern {
-        extents,
-        inputs: tensors[..operands].to_vec(),
-        output: tensors[2].clone(),
-    }
+    Pattern { extents, inputs: tensors[..operands].to_vec(), output: tensors[2].clone() }
 }
 
 fn check_seeds(count: u64, sizes: &Sizes) {
     let chosen = std::env::var("TENSOROPS_SEEDS").ok();
     let seeds = chosen.as_ref().and_then(|text| text.split_once(".."));
-    for seed in seeds.map_or(0..count, |(first, end)| {
-        first.parse().unwrap()..end.parse().unwrap()
-    }) {
+    for seed in seeds.map_or(0..count, |(first, end)| first.parse().unwrap()..end.parse().unwrap())
+    {
         println!("seed {seed}");
         let rng = &mut SmallRng::seed_from_u64(seed);
         let pattern = pattern(sizes, if seed % 3 == 0 { 1 } else { 2 }, rng);
@@ -100,18 +87,8 @@ fn tiny_with_empty_and_unit_extents() {
 
 #[test]
 fn small_around_the_vector_widths() {
-    let extents = &[
-        2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 50, 65,
-    ];
-    check_seeds(
-        1500,
-        &Sizes {
-            extents,
-            most_labels: 7,
-            most_points: 60_000,
-            most_elements: 8000,
-        },
-    );
+    let extents = &[2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 50, 65];
+    check_seeds(1500, &Sizes { extents, most_labels: 7, most_points: 60_000, most_elements: 8000 });
 }
 
 #[test]
@@ -132,12 +109,7 @@ fn blocked_and_threaded() {
     let extents = &[2, 3, 4, 7, 13, 16, 24, 37, 64, 100, 257, 601, 1024, 5003];
     check_seeds(
         120,
-        &Sizes {
-            extents,
-            most_labels: 40,
-            most_points: 40_000_000,
-            most_elements: 300_000,
-        },
+        &Sizes { extents, most_labels: 40, most_points: 40_000_000, most_elements: 300_000 },
     );
 }
 

@@ -31,10 +31,7 @@ fn non_finite_elements_reach_only_their_own_results() {
 fn an_infinite_real_part_leaves_the_imaginary_part() {
     let z = Array2::from_elem((5, 5), Complex64::new(f64::INFINITY, 1.0));
     for mut context in contexts() {
-        assert_eq!(
-            context.einsum("ab->ba", &[&z]).unwrap(),
-            z.clone().into_dyn()
-        );
+        assert_eq!(context.einsum("ab->ba", &[&z]).unwrap(), z.clone().into_dyn());
         assert_eq!(
             context.einsum("ab->a", &[&z]).unwrap(),
             ArrayD::from_elem(vec![5], Complex64::new(f64::INFINITY, 5.0))
@@ -54,10 +51,7 @@ fn an_operand_of_more_than_2_to_the_32_elements() {
     let row = Array1::from_shape_fn(1 << 12, |j| (j % 5) as f64);
     let rows = (1 << 20) + 3;
     let wide = row.broadcast((rows, row.len())).unwrap();
-    assert_eq!(
-        einsum("ij->j", &[&wide]).unwrap(),
-        (&row * rows as f64).into_dyn()
-    );
+    assert_eq!(einsum("ij->j", &[&wide]).unwrap(), (&row * rows as f64).into_dyn());
     let ones = arr0(1.0);
     let long = ones.broadcast((1 << 32) + 5).unwrap();
     assert_eq!(einsum("i->", &[&long]).unwrap().sum(), long.len() as f64);

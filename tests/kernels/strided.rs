@@ -72,28 +72,16 @@ impl Placement {
             let stride = next * (1 + usize::from(rng.random_bool(oddness)));
             let reach = stride * shape[axis].saturating_sub(1);
             let reversed = rng.random_bool(oddness);
-            strides[axis] = if reversed {
-                -(stride as isize)
-            } else {
-                stride as isize
-            };
+            strides[axis] = if reversed { -(stride as isize) } else { stride as isize };
             origin += if reversed { reach } else { 0 };
             next = stride * (shape[axis].max(1) + usize::from(rng.random_bool(oddness)));
             len += reach;
         }
-        Self {
-            len: if shape.contains(&0) { 0 } else { len },
-            shape,
-            strides,
-            origin,
-        }
+        Self { len: if shape.contains(&0) { 0 } else { len }, shape, strides, origin }
     }
 
     pub fn place(&self, index: impl Iterator<Item = usize>) -> usize {
-        let offset: isize = index
-            .zip(&self.strides)
-            .map(|(i, stride)| i as isize * stride)
-            .sum();
+        let offset: isize = index.zip(&self.strides).map(|(i, stride)| i as isize * stride).sum();
         self.origin.wrapping_add_signed(offset)
     }
 
@@ -103,11 +91,7 @@ impl Placement {
         for (&extent, &stride) in self.shape.iter().zip(&self.strides).rev() {
             let inner = std::mem::take(&mut places);
             for index in 0..extent as isize {
-                places.extend(
-                    inner
-                        .iter()
-                        .map(|place| place.wrapping_add_signed(index * stride)),
-                );
+                places.extend(inner.iter().map(|place| place.wrapping_add_signed(index * stride)));
             }
         }
         places
@@ -121,10 +105,7 @@ pub struct Strided<T> {
 
 impl<T: Number> Strided<T> {
     pub fn poisoned(placement: Placement, rng: &mut SmallRng) -> Self {
-        Self {
-            memory: Guarded::new(placement.len, T::POISON, rng.random_bool(0.7)),
-            placement,
-        }
+        Self { memory: Guarded::new(placement.len, T::POISON, rng.random_bool(0.7)), placement }
     }
 
     pub fn random(placement: Placement, rng: &mut SmallRng) -> Self {
@@ -138,22 +119,12 @@ impl<T: Number> Strided<T> {
     }
 
     pub fn view<U: Scalar>(&self) -> View<'_, U> {
-        let Placement {
-            shape,
-            strides,
-            origin,
-            ..
-        } = &self.placement;
+        let Placement { shape, strides, origin, .. } = &self.placement;
         View::strided(&self.memory, *origin, Layout { shape, strides })
     }
 
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
-        let Placement {
-            shape,
-            strides,
-            origin,
-            ..
-        } = &self.placement;
+        let Placement { shape, strides, origin, .. } = &self.placement;
         ViewMut::strided(&mut self.memory, *origin, Layout { shape, strides })
     }
 }

@@ -28,21 +28,12 @@ fn operands(shapes: &[&[usize]]) -> Vec<ArrayD<f64>> {
 
 #[test]
 fn the_same_bits_on_any_number_of_threads() {
-    let pools = [1, 2, 5].map(|threads| {
-        ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap()
-    });
+    let pools =
+        [1, 2, 5].map(|threads| ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for (spec, shapes) in CASES {
         let operands = operands(shapes);
         for kernel in Kernel::available().filter(|&kernel| kernel != Kernel::Loops) {
-            let run = || {
-                Context::new()
-                    .with_kernel(kernel)
-                    .einsum(spec, &operands)
-                    .unwrap()
-            };
+            let run = || Context::new().with_kernel(kernel).einsum(spec, &operands).unwrap();
             let outside = run();
             for pool in &pools {
                 assert!(

@@ -85,11 +85,7 @@ fn field_paths_are_followed() {
     let (state, gate) = (real((3, 3), 1), real((3, 3), 2));
     let expected = 2.0 * product(&gate.t(), &state);
     let gates = (gate, real((3, 3), 3));
-    let mut chain = Chain {
-        state,
-        gates,
-        j: 2.0,
-    };
+    let mut chain = Chain { state, gates, j: 2.0 };
     chain.step();
     assert_eq!(chain.state, &expected + &expected.t());
 }

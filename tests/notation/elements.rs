@@ -13,14 +13,8 @@ fn real_with_complex_is_complex() {
     let (a, z) = (real((3, 3), 1), complex((3, 3), 2));
     let wide = a.mapv(Complex64::from);
     assert_eq!(tensor!([i,j] := a[i,k] * z[k,j]), product(&wide, &z));
-    assert_eq!(
-        tensor!([i,j] := z[i,k] * a[k,j] + a[i,j]),
-        product(&z, &wide) + &a
-    );
-    assert_eq!(
-        tensor!([i,j] := Complex64::i() * a[i,j]),
-        &wide * Complex64::i()
-    );
+    assert_eq!(tensor!([i,j] := z[i,k] * a[k,j] + a[i,j]), product(&z, &wide) + &a);
+    assert_eq!(tensor!([i,j] := Complex64::i() * a[i,j]), &wide * Complex64::i());
     assert_eq!(tensor!([i,j] := 2.0f64 * z[i,j]), &z * 2.0);
 }
 
@@ -29,14 +23,8 @@ fn an_untyped_scalar_follows_the_arrays() {
     let (p, q, r, s) = (0.5, 0.5, 0.5, 0.5);
     let (single, double) = (array![3.0_f32, -4.0], array![3.0_f64, -4.0]);
     let (narrow, wide) = (single.mapv(Complex32::from), double.mapv(Complex64::from));
-    assert_eq!(
-        tensor!(p * single[i] * single[i]).to_bits(),
-        12.5_f32.to_bits()
-    );
-    assert_eq!(
-        tensor!(q * double[i] * double[i]).to_bits(),
-        12.5_f64.to_bits()
-    );
+    assert_eq!(tensor!(p * single[i] * single[i]).to_bits(), 12.5_f32.to_bits());
+    assert_eq!(tensor!(q * double[i] * double[i]).to_bits(), 12.5_f64.to_bits());
     assert_eq!(tensor!(r * narrow[i] * single[i]).norm(), 12.5_f32);
     assert_eq!(tensor!(&s * wide[i] * wide[i]).norm(), 12.5_f64);
     let (n, whole) = (2, array![3_i16, -4]);
@@ -69,10 +57,7 @@ fn generic_code_needs_only_the_scalar_bound() {
     let (z, w, mut c) = (complex((3, 2), 1), real(3, 2), complex((2, 2), 3));
     let scaled = Array2::from_diag(&w.mapv(Complex64::from));
     let expected = &c - product(&product(&z.t().mapv(|z| z.conj()), &scaled), &z);
-    assert_eq!(
-        update(&mut c, &z, &w, 3.0),
-        expected[[0, 0]] + expected[[1, 1]]
-    );
+    assert_eq!(update(&mut c, &z, &w, 3.0), expected[[0, 0]] + expected[[1, 1]]);
     assert_eq!(c, expected);
     assert_eq!(update(&mut array![[1]], &array![[3]], &array![2], 3), -17);
 }

@@ -97,8 +97,5 @@ fn a_panic_names_the_statements_line() {
     drop(panic::take_hook());
     assert_eq!(receiver.try_recv(), Ok((file!().to_owned(), line)));
     let text = outcome.unwrap_err().downcast::<String>().unwrap();
-    assert_eq!(
-        *text,
-        "label `i` has extent 2 in `t` (axis 0) but 3 in `y` (axis 0)"
-    );
+    assert_eq!(*text, "label `i` has extent 2 in `t` (axis 0) but 3 in `y` (axis 0)");
 }

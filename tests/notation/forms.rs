@@ -13,19 +13,13 @@ fn overwrites_adds_and_subtracts() {
     tensor!(c[i,j] += 2.0 * conj(z[j,i]));
     tensor!(c[i,j] -= z[j,i] - 3 * a[i,k] * b[k,j]);
     let ab = product(&a, &b);
-    let expected = table((2, 4), |(i, j)| {
-        4.0 * ab[[i, j]] + 2.0 * z[[j, i]].conj() - z[[j, i]]
-    });
+    let expected = table((2, 4), |(i, j)| 4.0 * ab[[i, j]] + 2.0 * z[[j, i]].conj() - z[[j, i]]);
     assert_eq!(c, expected);
 }
 
 #[test]
 fn binds_a_new_mutable_array() {
-    let (a, b, x) = (
-        real((2, 3, 2, 4, 2, 3), 1),
-        real((3, 5, 3), 2),
-        real((4, 2, 5), 3),
-    );
+    let (a, b, x) = (real((2, 3, 2, 4, 2, 3), 1), real((3, 5, 3), 2), real((4, 2, 5), 3));
     let alpha = 0.5;
     tensor!(D[a,b,c] := a[a,e,f,c,f,g] * b[g,b,e] + alpha * x[c,a,b]);
     D *= 2.0;
@@ -43,11 +37,7 @@ fn assigns_a_new_array_to_any_other_place() {
     let mut env = Vec::from([real((2, 2), 2), Array2::zeros((0, 0))]);
     tensor!(env[n + 1][c,d] := env[n][a,b] * a[a,s,c] * a[b,s,d]);
     let expected = table((4, 4), |(c, d)| {
-        sum(2, |i| {
-            sum(2, |j| {
-                sum(3, |s| env[0][[i, j]] * a[[i, s, c]] * a[[j, s, d]])
-            })
-        })
+        sum(2, |i| sum(2, |j| sum(3, |s| env[0][[i, j]] * a[[i, s, c]] * a[[j, s, d]])))
     });
     assert_eq!(env[1], expected);
 
@@ -68,10 +58,7 @@ fn the_label_count_decides_the_result_type() {
     let zero: Array0<f64> = tensor!([] := v[i] * v[i]);
     let six: Array6<f64> = tensor!([a,b,c,d,e,f] := v[a] * v[b] * v[c] * v[d] * v[e] * v[f]);
     let seven: ArrayD<f64> = tensor!([a,b,c,d,e,f,g] := six[a,b,c,d,e,f] * v[g]);
-    assert_eq!(
-        (number, zero[()], seven[[1; 7]], seven.sum()),
-        (5.0, 5.0, 128.0, 2187.0)
-    );
+    assert_eq!((number, zero[()], seven[[1; 7]], seven.sum()), (5.0, 5.0, 128.0, 2187.0));
 }
 
 #[test]
@@ -79,10 +66,7 @@ fn a_closed_expression_is_a_number() {
     let (x, h) = (complex(3, 1), real((3, 3), 2));
     let expected = sum(3, |i| sum(3, |j| x[i].conj() * h[[i, j]] * x[j]));
     assert_eq!(tensor!(conj(x[i]) * h[i,j] * x[j]), expected);
-    assert_eq!(
-        tensor!(1 - h[i,i]).abs(),
-        (1.0 - sum(3, |i| h[[i, i]])).abs()
-    );
+    assert_eq!(tensor!(1 - h[i,i]).abs(), (1.0 - sum(3, |i| h[[i, i]])).abs());
 }
 
 #[test]
@@ -100,9 +84,7 @@ fn labels_are_names_integers_or_primed() {
 fn batch_labels_and_diagonals() {
     let (a, b) = (real((2, 3, 4), 1), real((2, 4, 3), 2));
     tensor!(c[n,i,j] := a[n,i,k] * b[n,k,j]);
-    let expected = table((2, 3, 3), |(n, i, j)| {
-        sum(4, |k| a[[n, i, k]] * b[[n, k, j]])
-    });
+    let expected = table((2, 3, 3), |(n, i, j)| sum(4, |k| a[[n, i, k]] * b[[n, k, j]]));
     assert_eq!(c, expected);
 
     let mut m = real((3, 3), 3);
@@ -120,14 +102,9 @@ fn batch_labels_and_diagonals() {
 fn declared_labels_are_summed_however_often_they_occur() {
     let (u, v, w) = (real((2, 5), 1), real((3, 5), 2), real((4, 5), 3));
     tensor!(#[sum(k)] t[a,b,c] := u[a,k] * v[b,k] * w[c,k]);
-    let expected = table((2, 3, 4), |(a, b, c)| {
-        sum(5, |k| u[[a, k]] * v[[b, k]] * w[[c, k]])
-    });
+    let expected = table((2, 3, 4), |(a, b, c)| sum(5, |k| u[[a, k]] * v[[b, k]] * w[[c, k]]));
     assert_eq!(t, expected);
-    assert_eq!(
-        tensor!(#[sum(k)] [a] := u[a,k]),
-        table(2, |a| sum(5, |k| u[[a, k]]))
-    );
+    assert_eq!(tensor!(#[sum(k)] [a] := u[a,k]), table(2, |a| sum(5, |k| u[[a, k]])));
     assert_eq!(tensor!(#[sum(a, k)] u[a,k] + v[a,k]), u.sum() + v.sum());
 }
 
@@ -148,14 +125,8 @@ fn statements_run_in_turn_and_their_names_stay() -> Result<(), Error> {
     tensor! { t[a,c] := a[a,b] * b[b,c]; c[a,d] = t[a,c] * b[c,d]; }
     assert_eq!(t, product(&a, &b));
     assert_eq!(c, product(&t, &b));
-    assert_eq!(
-        tensor! { u[i,j] := a[i,k] * b[k,j]; [i,j] := u[i,k] * b[k,j] },
-        c
-    );
-    assert_eq!(
-        try_tensor! { u[i,j] := a[i,k] * b[k,j]; u[i,j] -= t[i,j]; u[i,j] * u[i,j] }?,
-        0.0
-    );
+    assert_eq!(tensor! { u[i,j] := a[i,k] * b[k,j]; [i,j] := u[i,k] * b[k,j] }, c);
+    assert_eq!(try_tensor! { u[i,j] := a[i,k] * b[k,j]; u[i,j] -= t[i,j]; u[i,j] * u[i,j] }?, 0.0);
     try_tensor!((c)[i,j] := t[j,i])?;
     try_tensor!(c[i,j] += t[j,i])?;
     assert_eq!(c, 2.0 * &t.t());
@@ -166,9 +137,7 @@ fn statements_run_in_turn_and_their_names_stay() -> Result<(), Error> {
 fn fused_legs_run_in_row_major_order() {
     let a = complex((2, 3, 4), 1);
     let expected = table((9, 16), |(row, column)| {
-        sum(2, |s| {
-            a[[s, row / 3, column / 4]] * a[[s, row % 3, column % 4]].conj()
-        })
+        sum(2, |s| a[[s, row / 3, column / 4]] * a[[s, row % 3, column % 4]].conj())
     });
     tensor!(aa[(u,U),(l,L)] := a[s,u,l] * conj(a[s,U,L]));
     assert_eq!(aa, expected);
@@ -183,8 +152,5 @@ fn fused_legs_run_in_row_major_order() {
     tensor!(diagonal[(i,j),(i,j)] = m[i,j]);
     assert_eq!(diagonal, Array2::from_diag(&array![1, 2, 3, 4]));
     let partly: Array3<i32> = tensor!([k,(j,i),l] := m[i,j] * m[k,l]);
-    assert_eq!(
-        partly,
-        table((2, 4, 2), |(k, f, l)| m[[f % 2, f / 2]] * m[[k, l]])
-    );
+    assert_eq!(partly, table((2, 4, 2), |(k, f, l)| m[[f % 2, f / 2]] * m[[k, l]]));
 }

@@ -1,12 +1,5 @@
 //! Generated code raises no warning, needs no import, and works inside other macros.
-#![deny(
-    warnings,
-    unused,
-    unused_qualifications,
-    unused_results,
-    clippy::pedantic,
-    clippy::nursery
-)]
+#![deny(warnings, unused, unused_qualifications, unused_results, clippy::pedantic, clippy::nursery)]
 #![forbid(unsafe_code)]
 
 use tensorops::ndarray::{Array1, Array2, array};

@@ -56,20 +56,14 @@ fn infinity_and_nan_spread_as_in_plain_loops() {
     let (mut a, mut b) = (real((5, 3), 1), Array2::zeros((3, 7)));
     (a[[1, 2]], a[[3, 0]], b[[2, 4]]) = (f64::INFINITY, f64::NAN, 1.0);
     let comparable = |m: Array2<f64>| m.mapv(|x| (!x.is_nan()).then_some(x));
-    assert_eq!(
-        comparable(tensor!([i,j] := a[i,k] * b[k,j])),
-        comparable(product(&a, &b))
-    );
+    assert_eq!(comparable(tensor!([i,j] := a[i,k] * b[k,j])), comparable(product(&a, &b)));
 }
 
 #[test]
 fn extent_one_and_rank_zero() {
     let (a, b, two) = (real((1, 3, 1), 1), real((1, 1), 2), arr0(2.0));
     tensor!(c[l,j] := two[] * a[i,j,k] * b[k,m] * b[m,i] * b[l,l] * two[]);
-    assert_eq!(
-        c,
-        table((1, 3), |(_, j)| 4.0 * a[[0, j, 0]] * b[[0, 0]].powi(3))
-    );
+    assert_eq!(c, table((1, 3), |(_, j)| 4.0 * a[[0, j, 0]] * b[[0, 0]].powi(3)));
     let mut total = arr0(1.0);
     tensor!(total[] += two[] * two[] * two[]);
     assert_eq!(total, arr0(9.0));
@@ -81,9 +75,7 @@ fn reversed_stepped_and_broadcast_views() {
     let (a, b) = (big.slice(s![..;-2, 1..;2]), row.broadcast((4, 3)).unwrap());
     let (mut c, mut expected) = (before.clone(), before);
     tensor!(c.slice_mut(s![1..;2, ..;-2])[i,j] = a[i,k] * b[k,j]);
-    expected
-        .slice_mut(s![1..;2, ..;-2])
-        .assign(&product(&a, &b));
+    expected.slice_mut(s![1..;2, ..;-2]).assign(&product(&a, &b));
     assert_eq!(c, expected);
     assert!(tensor!([i,j] := a.t()[i,j]).is_standard_layout());
 }
@@ -93,9 +85,5 @@ fn many_labels() {
     let (a, b) = (real(IxDyn(&[2; 10]), 1), real(IxDyn(&[2; 10]), 2));
     tensor!(c[(a,b,c,d,e),(k,l,m,n,o)] := a[a,b,c,d,e,f,g,h,i,j] * b[f,g,h,i,j,k,l,m,n,o]);
     let (a, b) = (a.as_slice().unwrap(), b.as_slice().unwrap());
-    assert_eq!(
-        c,
-        table((32, 32), |(i, j)| sum(32, |k| a[32 * i + k]
-            * b[32 * k + j]))
-    );
+    assert_eq!(c, table((32, 32), |(i, j)| sum(32, |k| a[32 * i + k] * b[32 * k + j])));
 }

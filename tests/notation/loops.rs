@@ -10,9 +10,8 @@ use tensorops::num_complex::Complex64;
 pub fn real<S: IntoDimension>(shape: S, seed: u64) -> Array<f64, S::Dim> {
     let mut state = seed;
     Array::from_shape_simple_fn(shape.into_dimension(), || {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         ((state >> 40) % 9) as f64 - 4.0
     })
 }

@@ -12,11 +12,7 @@ use crate::loops::{product, real};
 #[test]
 fn every_ndarray_type_and_pointer_to_one() {
     let a = real((3, 3), 1);
-    let (shared, cow, dynamic) = (
-        a.to_shared(),
-        CowArray::from(a.view()),
-        a.clone().into_dyn(),
-    );
+    let (shared, cow, dynamic) = (a.to_shared(), CowArray::from(a.view()), a.clone().into_dyn());
     let (reference, counted): (&&ArrayRef2<f64>, _) = (&&*a, Rc::new(a.clone()));
     tensor!(c[i,j] := shared[i,k] * cow[k,j] + dynamic[i,k] * reference[k,j] + counted[i,k] * &a[k,j]);
     assert_eq!(c, 3.0 * product(&a, &a));
@@ -42,10 +38,7 @@ fn every_kind_of_target() {
 #[test]
 fn any_expression_is_an_operand() -> Result<(), Box<dyn std::error::Error>> {
     let (m, pair) = (array![[1, 2], [3, 4]], (Some(array![1, 1]), 0));
-    assert_eq!(
-        tensor!(m.t()[i,j] * m.slice(s![.., 0])[i] * array![1, 0][j]),
-        7
-    );
+    assert_eq!(tensor!(m.t()[i,j] * m.slice(s![.., 0])[i] * array![1, 0][j]), 7);
     assert_eq!(
         tensor!((&m + &m)[i,i] * { let one = Array1::ones(1); one * 1_i32 }[k] * Array1::<i32>::ones(1)[k]),
         10

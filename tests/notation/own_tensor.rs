@@ -28,10 +28,7 @@ struct Log {
 thread_local!(static LOG: RefCell<Log> = RefCell::default());
 
 fn row_major(shape: &[usize]) -> Layout<'_> {
-    Layout {
-        shape,
-        strides: &[],
-    }
+    Layout { shape, strides: &[] }
 }
 
 impl Storage for Logged {
@@ -53,10 +50,7 @@ impl Storage for Logged {
     fn alloc<T: Scalar>(shape: &[usize], lifetime: Lifetime) -> Result<Flat<T>, Error> {
         LOG.with_borrow_mut(|log| log.temporaries += isize::from(lifetime == Lifetime::Temporary));
         let elements = vec![T::zero(); shape.iter().product()];
-        Ok(Flat {
-            elements,
-            shape: shape.to_vec(),
-        })
+        Ok(Flat { elements, shape: shape.to_vec() })
     }
 
     fn free<T: Scalar>(_: Flat<T>) {
@@ -72,10 +66,7 @@ impl Storage for Logged {
     }
 
     fn reshape<T: Scalar>(tensor: Flat<T>, shape: &[usize]) -> Flat<T> {
-        Flat {
-            shape: shape.to_vec(),
-            ..tensor
-        }
+        Flat { shape: shape.to_vec(), ..tensor }
     }
 
     fn finish<T: Scalar, D: Dimension>(tensor: Flat<T>) -> Flat<T> {
@@ -125,10 +116,7 @@ impl<A: Scalar> Target for Flat<A> {
 
 fn flat(shape: &[usize], seed: u64) -> Flat<f64> {
     let elements = real(shape, seed).into_iter().collect();
-    Flat {
-        elements,
-        shape: shape.to_vec(),
-    }
+    Flat { elements, shape: shape.to_vec() }
 }
 
 #[test]
@@ -142,10 +130,7 @@ fn a_users_own_tensor_type() {
     let first = 0.5 * product(&(&a_plain + &a_plain.t()), &real((3, 2), 2));
     let expected = &first + product(&a_plain, &first);
     assert_eq!(tensor!(c[i,j] * c[i,j]), (&expected * &expected).sum());
-    assert_eq!(
-        ArrayD::from_shape_vec(c.shape, c.elements).unwrap(),
-        expected.into_dyn()
-    );
+    assert_eq!(ArrayD::from_shape_vec(c.shape, c.elements).unwrap(), expected.into_dyn());
     assert!(try_tensor!([i,j] := (b[i,k] + b[i,k]) * a[k,j]).is_err());
     assert_eq!(LOG.take().temporaries, 0);
 }
@@ -162,42 +147,19 @@ fn the_order_is_the_cheapest_unless_it_is_pinned() {
     let (a, b, x) = (flat(&[5, 6], 1), flat(&[6, 7], 2), flat(&[7], 3));
     let (cheap, dear) = ([vec![6]], [vec![5, 7]]);
     assert_eq!(intermediates(tensor!([i] := a[i,j] * b[j,k] * x[k])), cheap);
-    assert_eq!(
-        intermediates(tensor!([i] := (a[i,j] * b[j,k]) * x[k])),
-        dear
-    );
-    assert_eq!(
-        intermediates(tensor!([i] := conj(a[i,j] * b[j,k]) * x[k])),
-        dear
-    );
-    assert_eq!(
-        intermediates(tensor!(#[order(j, k)] [i] := a[i,j] * b[j,k] * x[k])),
-        dear
-    );
-    assert_eq!(
-        intermediates(tensor!(#[order(j)] [i] := a[i,j] * (b[j,k] * x[k]))),
-        cheap
-    );
-    assert_eq!(
-        intermediates(tensor!([..] := a[-1,2] * b[2,10] * x[10])),
-        dear
-    );
-    assert_eq!(
-        intermediates(tensor!([-1] := a[-1,2] * b[2,1] * x[1])),
-        cheap
-    );
+    assert_eq!(intermediates(tensor!([i] := (a[i,j] * b[j,k]) * x[k])), dear);
+    assert_eq!(intermediates(tensor!([i] := conj(a[i,j] * b[j,k]) * x[k])), dear);
+    assert_eq!(intermediates(tensor!(#[order(j, k)] [i] := a[i,j] * b[j,k] * x[k])), dear);
+    assert_eq!(intermediates(tensor!(#[order(j)] [i] := a[i,j] * (b[j,k] * x[k]))), cheap);
+    assert_eq!(intermediates(tensor!([..] := a[-1,2] * b[2,10] * x[10])), dear);
+    assert_eq!(intermediates(tensor!([-1] := a[-1,2] * b[2,1] * x[1])), cheap);
     // A positive open label is not NCON.
     assert_eq!(intermediates(tensor!([0] := a[0,1] * b[1,2] * x[2])), cheap);
 }
 
 #[test]
 fn ncon_labels_decide_what_parentheses_leave_open() {
-    let (a, b, c, x) = (
-        flat(&[4, 5], 1),
-        flat(&[5, 6], 2),
-        flat(&[6, 7], 3),
-        flat(&[7], 4),
-    );
+    let (a, b, c, x) = (flat(&[4, 5], 1), flat(&[5, 6], 2), flat(&[6, 7], 3), flat(&[7], 4));
     let result = tensor!([..] := a[-1,1] * (b[1,2] * c[2,3] * x[3]));
     assert_eq!(intermediates(result), [vec![5, 7], vec![5]]);
 }

@@ -14,17 +14,9 @@ fn a_sign_covers_its_parentheses() {
 
 #[test]
 fn each_term_has_its_own_summed_labels() {
-    let (a, b, c, d) = (
-        real((2, 3), 1),
-        real((3, 2), 2),
-        real((2, 5), 3),
-        real((5, 2), 4),
-    );
+    let (a, b, c, d) = (real((2, 3), 1), real((3, 2), 2), real((2, 5), 3), real((5, 2), 4));
     let expected = product(&a, &b) + product(&c, &d);
-    assert_eq!(
-        tensor!([i,j] := a[i,k] * b[k,j] + c[i,k] * d[k,j]),
-        expected
-    );
+    assert_eq!(tensor!([i,j] := a[i,k] * b[k,j] + c[i,k] * d[k,j]), expected);
     // The sum is one operand, with the labels `i` and `j`, so `k` is free again outside it.
     tensor!(outer[i,l] := (a[i,k] * b[k,j] + c[i,k] * d[k,j]) * a[j,k] * b[k,l]);
     assert_eq!(outer, product(&expected, &product(&a, &b)));
@@ -36,19 +28,13 @@ fn sums_nest_and_multiply() {
     tensor!(c[i,j] := (a[i,k] - (b[l,i] + a[i,l]) * b[l,k]) * (a[k,j] + 2 * b[j,k]));
     let left = &a - product(&(&b.t() + &a), &b);
     assert_eq!(c, product(&left, &(&a + 2.0 * &b.t())));
-    assert_eq!(
-        tensor!((a[i,j] + b[j,i]) * 2 * (b[i,j])),
-        2.0 * ((&a + &b.t()) * &b).sum()
-    );
+    assert_eq!(tensor!((a[i,j] + b[j,i]) * 2 * (b[i,j])), 2.0 * ((&a + &b.t()) * &b).sum());
 }
 
 #[test]
 fn kept_labels_pass_through_a_sum() {
     let (x, y, m) = (real(3, 1), real(3, 2), real((3, 3), 3));
-    assert_eq!(
-        tensor!([i] := (x[i] * y[i] + m[i,i]) * x[i]),
-        (&x * &y + m.diag()) * &x
-    );
+    assert_eq!(tensor!([i] := (x[i] * y[i] + m[i,i]) * x[i]), (&x * &y + m.diag()) * &x);
     assert_eq!(
         tensor!(
             #[sum(k)]
@@ -60,8 +46,5 @@ fn kept_labels_pass_through_a_sum() {
     );
     // Only one term has `k`, so that term sums it.
     let inner = table(3, |i| sum(3, |k| m[[i, k]] * x[k]) + y[i]);
-    assert_eq!(
-        tensor!(#[sum(k)] [i] := (m[i,k] * x[k] + y[i]) * y[k]),
-        inner * y.sum()
-    );
+    assert_eq!(tensor!(#[sum(k)] [i] := (m[i,k] * x[k] + y[i]) * y[k]), inner * y.sum());
 }

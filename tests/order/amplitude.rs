@@ -25,20 +25,14 @@ fn apply(Gate { qubits, tensor }: &Gate, state: &[Complex64]) -> Vec<Complex64> 
 #[test]
 fn amplitudes_of_nine_qubits_match_the_state_vector() {
     let gates = random_circuit(3, 10, 1);
-    let zeros: Vec<_> = (0..512)
-        .map(|index| Complex64::from(f64::from(index == 0)))
-        .collect();
+    let zeros: Vec<_> = (0..512).map(|index| Complex64::from(f64::from(index == 0))).collect();
     let state = gates.iter().fold(zeros, |state, gate| apply(gate, &state));
     assert!((state.iter().map(|z| z.norm_sqr()).sum::<f64>() - 1.0).abs() < 1e-12);
     for index in [0, 0b1_0110_0101, 511] {
         let bits: Vec<bool> = (0..9).map(|qubit| index >> qubit & 1 == 1).collect();
         let (tensors, labels) = amplitude(&gates, &bits);
         let search = Labels::closed(labels, 2).network().search();
-        let plan = search
-            .max_bytes::<Complex64>(4 << 20)
-            .min_slices(8)
-            .plan()
-            .unwrap();
+        let plan = search.max_bytes::<Complex64>(4 << 20).min_slices(8).plan().unwrap();
         assert!((plan.run(&tensors).unwrap()[[]] - state[index]).norm() < 1e-13);
     }
 }

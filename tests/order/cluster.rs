@@ -38,14 +38,8 @@ fn lattice() -> Labels {
 fn ranks_share_the_slices_of_values_and_gradients() {
     on_ranks(|cluster| {
         let (labels, mut own) = (lattice(), 0.0);
-        let plan = labels
-            .network()
-            .search()
-            .steps(5000)
-            .min_slices(400)
-            .on(&cluster)
-            .plan()
-            .unwrap();
+        let plan =
+            labels.network().search().steps(5000).min_slices(400).on(&cluster).plan().unwrap();
         let alone = labels.network().search().plan().unwrap();
         let arrays = loops::operands(&labels, loops::complex);
         let expected = alone.run(&arrays).unwrap();
@@ -56,10 +50,7 @@ fn ranks_share_the_slices_of_values_and_gradients() {
         assert_close(&runner.run(&arrays).unwrap(), &expected);
         assert!((own - plan.slices() / cluster.size() as f64).abs() < 1.0);
         let scaled = plan.run_scaled(&arrays).unwrap();
-        assert_close(
-            &(scaled.mantissa * f64::exp2(scaled.exponent as f64)),
-            &expected,
-        );
+        assert_close(&(scaled.mantissa * f64::exp2(scaled.exponent as f64)), &expected);
 
         let vars: Vec<_> = arrays.into_iter().map(Var::new).collect();
         let [shared, single] =
@@ -98,41 +89,20 @@ fn a_failure_on_the_last_rank_is_an_error_on_all() {
     on_ranks(|cluster| {
         let (labels, odd) = (lattice(), cluster.rank() + 1 == cluster.size());
         let search = || labels.network().search().min_slices(9).on(&cluster);
-        let failed = if odd {
-            search().max_bytes::<f64>(1)
-        } else {
-            search()
-        };
+        let failed = if odd { search().max_bytes::<f64>(1) } else { search() };
         assert!(failed.plan().is_err());
         let failed = if odd { search().pairs(&[]) } else { search() };
-        assert!(
-            failed
-                .plan()
-                .unwrap_err()
-                .to_string()
-                .contains("but 0 were given")
-        );
+        assert!(failed.plan().unwrap_err().to_string().contains("but 0 were given"));
 
-        let (plan, arrays) = (
-            search().plan().unwrap(),
-            loops::operands(&labels, loops::real),
-        );
+        let (plan, arrays) = (search().plan().unwrap(), loops::operands(&labels, loops::real));
         let mut misshapen = arrays.clone();
         misshapen.swap(0, if odd { 5 } else { 0 });
-        assert!(
-            plan.run(&misshapen)
-                .unwrap_err()
-                .to_string()
-                .contains("operand 0 has shape")
-        );
+        assert!(plan.run(&misshapen).unwrap_err().to_string().contains("operand 0 has shape"));
         let stopping = plan.runner().progress(|now| match odd && now.done == 1 {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         });
-        assert_eq!(
-            stopping.run(&arrays).unwrap_err().kind(),
-            ErrorKind::Stopped
-        );
+        assert_eq!(stopping.run(&arrays).unwrap_err().kind(), ErrorKind::Stopped);
 
         // The cluster is still in step.
         let alone = labels.network().search().plan().unwrap();
@@ -145,40 +115,20 @@ fn a_failure_on_the_last_rank_is_an_error_on_all() {
 fn ranks_that_differ_or_leave_are_an_error_on_all() {
     on_ranks(|cluster| {
         let odd = cluster.rank() == 1;
-        let other = Labels::lattice(4, if odd { 2 } else { 3 })
-            .network()
-            .search()
-            .on(&cluster)
-            .plan();
-        assert!(
-            other
-                .unwrap_err()
-                .to_string()
-                .contains("ranks 0 and 1 disagree")
-        );
+        let other =
+            Labels::lattice(4, if odd { 2 } else { 3 }).network().search().on(&cluster).plan();
+        assert!(other.unwrap_err().to_string().contains("ranks 0 and 1 disagree"));
 
         let plan = lattice().network().search().on(&cluster).plan().unwrap();
         let reals = loops::operands(&lattice(), loops::real);
         let mixed = match odd {
-            true => plan
-                .run(&loops::operands(&lattice(), loops::complex))
-                .map(drop),
+            true => plan.run(&loops::operands(&lattice(), loops::complex)).map(drop),
             false => plan.run(&reals).map(drop),
         };
-        assert!(
-            mixed
-                .unwrap_err()
-                .to_string()
-                .contains("ranks 0 and 1 disagree")
-        );
+        assert!(mixed.unwrap_err().to_string().contains("ranks 0 and 1 disagree"));
         if !odd {
             for _ in 0..2 {
-                assert!(
-                    plan.run(&reals)
-                        .unwrap_err()
-                        .to_string()
-                        .contains("rank 1 left")
-                );
+                assert!(plan.run(&reals).unwrap_err().to_string().contains("rank 1 left"));
             }
         }
     });

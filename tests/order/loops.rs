@@ -12,28 +12,15 @@ pub fn random_network(seed: u64) -> Labels {
     let mut rng = StdRng::seed_from_u64(seed);
     let labels = rng.random_range(1..=7);
     let tensor = |rng: &mut StdRng| {
-        (0..rng.random_range(0..=3))
-            .map(|_| rng.random_range(0..labels))
-            .collect()
+        (0..rng.random_range(0..=3)).map(|_| rng.random_range(0..labels)).collect()
     };
-    let inputs: Vec<Vec<usize>> = (0..rng.random_range(1..=14))
-        .map(|_| tensor(&mut rng))
-        .collect();
+    let inputs: Vec<Vec<usize>> = (0..rng.random_range(1..=14)).map(|_| tensor(&mut rng)).collect();
     let held: BTreeSet<usize> = inputs.iter().flatten().copied().collect();
-    let output = held
-        .into_iter()
-        .rev()
-        .filter(|_| rng.random_bool(0.3))
-        .collect();
+    let output = held.into_iter().rev().filter(|_| rng.random_bool(0.3)).collect();
     let lowest = usize::from(!seed.is_multiple_of(16));
-    let extents = (0..labels)
-        .map(|_| [0, 1, 2, 2, 3, 4, 5, 7][rng.random_range(lowest..8)])
-        .collect();
-    Labels {
-        inputs,
-        output,
-        extents,
-    }
+    let extents =
+        (0..labels).map(|_| [0, 1, 2, 2, 3, 4, 5, 7][rng.random_range(lowest..8)]).collect();
+    Labels { inputs, output, extents }
 }
 
 pub fn shape(labels: &Labels, own: &[usize]) -> Vec<usize> {
@@ -65,11 +52,7 @@ pub fn contract<T: Scalar>(labels: &Labels, operands: &[ArrayD<T>]) -> ArrayD<T>
     let mut result = ArrayD::zeros(shape(labels, &labels.output));
     for values in indices(Vec::from_iter(ranges)) {
         let at = |own: &[usize]| Vec::from_iter(own.iter().map(|&label| values.slice()[label]));
-        let factors = labels
-            .inputs
-            .iter()
-            .zip(operands)
-            .map(|(own, a)| a[&at(own)[..]]);
+        let factors = labels.inputs.iter().zip(operands).map(|(own, a)| a[&at(own)[..]]);
         let sum = &mut result[&at(&labels.output)[..]];
         *sum = *sum + factors.fold(T::one(), |product, x| product * x);
     }
@@ -78,16 +61,10 @@ pub fn contract<T: Scalar>(labels: &Labels, operands: &[ArrayD<T>]) -> ArrayD<T>
 
 /// The multiplications of an order, and the elements of its largest result.
 pub fn cost(labels: &Labels, pairs: &[[usize; 2]]) -> (f64, f64) {
-    let mut live: Vec<BTreeSet<usize>> = labels
-        .inputs
-        .iter()
-        .map(|own| own.iter().copied().collect())
-        .collect();
-    let volume = |set: &BTreeSet<usize>| {
-        set.iter()
-            .map(|&l| labels.extents[l] as f64)
-            .product::<f64>()
-    };
+    let mut live: Vec<BTreeSet<usize>> =
+        labels.inputs.iter().map(|own| own.iter().copied().collect()).collect();
+    let volume =
+        |set: &BTreeSet<usize>| set.iter().map(|&l| labels.extents[l] as f64).product::<f64>();
     let (mut multiplications, mut largest) = (0.0, 0.0_f64);
     for &pair in pairs {
         let [a, b] = pair.map(|tensor| std::mem::take(&mut live[tensor]));
@@ -104,16 +81,10 @@ pub fn cost(labels: &Labels, pairs: &[[usize; 2]]) -> (f64, f64) {
 #[track_caller]
 pub fn assert_close<T: Copy + Into<Complex64>>(got: &ArrayD<T>, expected: &ArrayD<T>) {
     assert_eq!(got.shape(), expected.shape());
-    let scale = expected
-        .iter()
-        .map(|&x| x.into().norm())
-        .fold(0.0, f64::max);
+    let scale = expected.iter().map(|&x| x.into().norm()).fold(0.0, f64::max);
     for (&got, &expected) in got.iter().zip(expected) {
         let (got, expected): (Complex64, Complex64) = (got.into(), expected.into());
-        assert!(
-            (got - expected).norm() <= 1e-10 * scale,
-            "{got} is not {expected}"
-        );
+        assert!((got - expected).norm() <= 1e-10 * scale, "{got} is not {expected}");
     }
 }
 

@@ -24,12 +24,7 @@ fn peak<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> (R, usize) 
 }
 
 fn capped(labels: &Labels, cap: usize) -> Result<Plan, Error> {
-    labels
-        .network()
-        .search()
-        .steps(300_000)
-        .max_bytes::<f64>(cap)
-        .plan()
+    labels.network().search().steps(300_000).max_bytes::<f64>(cap).plan()
 }
 
 #[track_caller]
@@ -56,11 +51,7 @@ fn a_cap_bounds_the_peak() {
             output: vec![6, 5],
             extents: vec![31, 29, 17, 37, 23, 41, 13],
         };
-        let cases = [
-            (Labels::lattice(6, 7), 1 << 21),
-            (circuit, 6 << 20),
-            (triangle, 1 << 19),
-        ];
+        let cases = [(Labels::lattice(6, 7), 1 << 21), (circuit, 6 << 20), (triangle, 1 << 19)];
         for (labels, cap) in cases {
             let operands = loops::operands(&labels, loops::real);
             let whole = labels.network().search().steps(300_000).plan().unwrap();
@@ -80,13 +71,7 @@ fn the_cap_holds_for_runs_that_the_search_did_not_foresee() {
         let plan = capped(&labels, cap).unwrap();
         let mut operands = loops::operands(&labels, loops::complex);
         operands.iter_mut().for_each(|a| a.swap_axes(0, 1));
-        let expected = labels
-            .network()
-            .search()
-            .plan()
-            .unwrap()
-            .run(&operands)
-            .unwrap();
+        let expected = labels.network().search().plan().unwrap().run(&operands).unwrap();
         assert_within(cap, &expected, || plan.run(&operands).unwrap());
         assert_within(cap, &expected, || {
             let scaled = plan.run_scaled(&operands).unwrap();
@@ -100,16 +85,10 @@ fn the_cap_holds_for_runs_that_the_search_did_not_foresee() {
             .context(&mut context())
             .run(&operands)
             .unwrap_err();
-        assert!(
-            error.to_string().contains("past its cap of 1572864"),
-            "{error}"
-        );
+        assert!(error.to_string().contains("past its cap of 1572864"), "{error}");
         let (cap, plan) = (2 * cap, capped(&labels, 2 * cap).unwrap());
         assert_within(cap, &expected, || {
-            plan.runner()
-                .context(&mut context())
-                .run(&operands)
-                .unwrap()
+            plan.runner().context(&mut context()).run(&operands).unwrap()
         });
     });
 }
@@ -122,15 +101,10 @@ fn a_cap_that_cannot_be_met_names_one_that_can() {
             let error = capped(&labels, 100).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::TooLarge);
             let text = error.to_string();
-            let least = text
-                .split("at least ")
-                .nth(1)
-                .and_then(|rest| rest.split(' ').next());
+            let least = text.split("at least ").nth(1).and_then(|rest| rest.split(' ').next());
             let least: usize = least.unwrap().parse().unwrap();
-            let (plan, operands) = (
-                capped(&labels, least).unwrap(),
-                loops::operands(&labels, loops::real),
-            );
+            let (plan, operands) =
+                (capped(&labels, least).unwrap(), loops::operands(&labels, loops::real));
             assert_within(least, &loops::contract(&labels, &operands), || {
                 plan.run(&operands).unwrap()
             });
@@ -145,28 +119,11 @@ fn a_cap_that_cannot_be_met_names_one_that_can() {
 fn caps_near_the_least_hold_for_hundreds_of_tensors() {
     launched(&[vec![]], || {
         let chain = Labels::closed((0..500).map(|i| vec![i, (i + 1) % 500]).collect(), 3);
-        for labels in [
-            chain,
-            Labels::lattice(12, 2),
-            Labels::independent_sets(100, 0),
-        ] {
+        for labels in [chain, Labels::lattice(12, 2), Labels::independent_sets(100, 0)] {
             let operands = loops::operands(&labels, |rng| 0.25 + loops::real(rng) / 4.0);
-            let expected = labels
-                .network()
-                .search()
-                .plan()
-                .unwrap()
-                .run(&operands)
-                .unwrap();
+            let expected = labels.network().search().plan().unwrap().run(&operands).unwrap();
             let caps = std::iter::successors(Some(1 << 18), |cap| Some(cap + cap / 8));
-            let quick = |cap| {
-                labels
-                    .network()
-                    .search()
-                    .steps(30_000)
-                    .max_bytes::<f64>(cap)
-                    .plan()
-            };
+            let quick = |cap| labels.network().search().steps(30_000).max_bytes::<f64>(cap).plan();
             let mut plans = caps.filter_map(|cap| Some((cap, quick(cap).ok()?)));
             let (cap, plan) = plans.find(|(_, plan)| plan.slices() <= 64.0).unwrap();
             assert_within(cap, &expected, || plan.run(&operands).unwrap());
@@ -178,10 +135,8 @@ fn caps_near_the_least_hold_for_hundreds_of_tensors() {
 fn a_backward_pass_stays_within_four_times_the_cap() {
     launched(&[vec![]], || {
         let (labels, cap) = (Labels::lattice(6, 9), 8 << 20);
-        let operands: Vec<_> = loops::operands(&labels, loops::real)
-            .into_iter()
-            .map(Var::new)
-            .collect();
+        let operands: Vec<_> =
+            loops::operands(&labels, loops::real).into_iter().map(Var::new).collect();
         let gradient = |plan: &Plan| {
             let value = plan.run(&operands).unwrap().into_dimensionality::<Ix0>();
             value.backward().wrt(&operands[14]).to_owned()

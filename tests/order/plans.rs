@@ -11,24 +11,14 @@ use crate::loops::{self, assert_close};
 fn random_plans_match_plain_loops() {
     for seed in 0..300 {
         let labels = loops::random_network(seed);
-        let plan = labels
-            .network()
-            .search()
-            .steps(seed * 10)
-            .seed(seed)
-            .plan()
-            .unwrap();
+        let plan = labels.network().search().steps(seed * 10).seed(seed).plan().unwrap();
         let operands = loops::operands(&labels, loops::integer);
         assert_eq!(
             plan.run(&operands).unwrap(),
             loops::contract(&labels, &operands),
             "seed {seed}"
         );
-        assert_eq!(
-            plan.multiplications(),
-            loops::cost(&labels, plan.pairs()).0,
-            "seed {seed}"
-        );
+        assert_eq!(plan.multiplications(), loops::cost(&labels, plan.pairs()).0, "seed {seed}");
         assert!(!format!("{plan} {plan:#}").contains("NaN"), "seed {seed}");
     }
 }
@@ -43,21 +33,14 @@ fn one_plan_serves_any_element_type_and_strides() {
     assert_close(&plan.run((&a, b, c)).unwrap(), &expected.clone().into_dyn());
 
     let mut target = Array2::from_elem((2, 3), Complex64::from(f64::NAN)).reversed_axes();
-    plan.run_into(&mut target, (a.mapv(|x| x * Complex64::I), b, c))
-        .unwrap();
-    assert_close(
-        &target.into_dyn(),
-        &expected.mapv(|x| x * Complex64::I).into_dyn(),
-    );
+    plan.run_into(&mut target, (a.mapv(|x| x * Complex64::I), b, c)).unwrap();
+    assert_close(&target.into_dyn(), &expected.mapv(|x| x * Complex64::I).into_dyn());
 }
 
 #[test]
 fn a_batch_label_does_not_mislead_the_order() {
-    let plan = Plan::new(
-        "bgk,bkd,bk->bgd",
-        &[&[64, 8, 4096], &[64, 4096, 128], &[64, 4096]],
-    )
-    .unwrap();
+    let plan =
+        Plan::new("bgk,bkd,bk->bgd", &[&[64, 8, 4096], &[64, 4096, 128], &[64, 4096]]).unwrap();
     assert_eq!(plan.multiplications(), 270_532_608.0);
     assert_eq!(plan.pairs()[0], [0, 2]);
 }
@@ -65,10 +48,7 @@ fn a_batch_label_does_not_mislead_the_order() {
 #[test]
 fn an_outer_product_is_taken_where_it_is_cheapest() {
     let plan = Plan::new("i,j,ijk->k", &[&[3], &[4], &[3, 4, 100]]).unwrap();
-    assert_eq!(
-        (plan.pairs()[0], plan.multiplications()),
-        ([0, 1], 12.0 + 1200.0)
-    );
+    assert_eq!((plan.pairs()[0], plan.multiplications()), ([0, 1], 12.0 + 1200.0));
 }
 
 #[test]
@@ -105,23 +85,11 @@ fn other_shapes_are_refused_and_the_target_is_untouched() {
 fn bad_networks_are_refused() {
     let errors = [
         (Network::new(&[], &[], &[]), "at least one tensor"),
-        (
-            Network::new(&[vec![0], vec![2]], &[], &[2, 2]),
-            "label `2` of operand 1 has no extent",
-        ),
-        (
-            Network::new(&[vec![0]], &[usize::MAX], &[2]),
-            "of the output has no extent",
-        ),
-        (
-            Network::new(&[vec![0]], &[1], &[2, 2]),
-            "label `1` of the result is on no operand",
-        ),
+        (Network::new(&[vec![0], vec![2]], &[], &[2, 2]), "label `2` of operand 1 has no extent"),
+        (Network::new(&[vec![0]], &[usize::MAX], &[2]), "of the output has no extent"),
+        (Network::new(&[vec![0]], &[1], &[2, 2]), "label `1` of the result is on no operand"),
         (Network::new(&[vec![0]], &[0, 0], &[2]), "more than once"),
-        (
-            Network::from_einsum("ab,bc", &[&[2, 3], &[4, 2]]),
-            "label `b` has extent 3",
-        ),
+        (Network::from_einsum("ab,bc", &[&[2, 3], &[4, 2]]), "label `b` has extent 3"),
     ];
     for (result, text) in errors {
         let error = result.unwrap_err().to_string();
@@ -144,14 +112,8 @@ fn orders_go_in_and_out_in_both_numberings() {
         &[[0, 1], [2, 3], [4, usize::MAX]],
     ];
     for order in bad {
-        assert_eq!(
-            network.plan_from_pairs(order).unwrap_err().kind(),
-            ErrorKind::Notation
-        );
-        assert_eq!(
-            network.plan_from_path(order).unwrap_err().kind(),
-            ErrorKind::Notation
-        );
+        assert_eq!(network.plan_from_pairs(order).unwrap_err().kind(), ErrorKind::Notation);
+        assert_eq!(network.plan_from_path(order).unwrap_err().kind(), ErrorKind::Notation);
     }
 }
 
@@ -161,14 +123,9 @@ fn a_chain_of_200_matrices_is_their_product() {
     labels.output = vec![0, 200];
     let matrices = loops::operands(&labels, loops::real);
     let square = |m: &tensorops::ndarray::ArrayD<f64>| m.to_shape((3, 3)).unwrap().to_owned();
-    let product = matrices
-        .iter()
-        .fold(Array2::eye(3), |product, m| product.dot(&square(m)));
+    let product = matrices.iter().fold(Array2::eye(3), |product, m| product.dot(&square(m)));
     let plan = labels.network().search().plan().unwrap();
     assert_eq!(plan.multiplications(), 199.0 * 27.0);
     let scale = product[[0, 0]];
-    assert_close(
-        &(plan.run(&matrices).unwrap() / scale),
-        &(product / scale).into_dyn(),
-    );
+    assert_close(&(plan.run(&matrices).unwrap() / scale), &(product / scale).into_dyn());
 }

@@ -10,19 +10,10 @@ pub fn launched(launchers: &[Vec<&str>], test: impl FnOnce()) {
         return test();
     }
     let (binary, thread) = (std::env::current_exe().unwrap(), std::thread::current());
-    let own = [
-        binary.to_str().unwrap(),
-        "--exact",
-        thread.name().unwrap(),
-        "--nocapture",
-    ];
+    let own = [binary.to_str().unwrap(), "--exact", thread.name().unwrap(), "--nocapture"];
     for launcher in launchers {
         let words: Vec<_> = launcher.iter().chain(&own).collect();
-        let output = Command::new(words[0])
-            .args(&words[1..])
-            .env(CHILD, "1")
-            .output()
-            .unwrap();
+        let output = Command::new(words[0]).args(&words[1..]).env(CHILD, "1").output().unwrap();
         let [out, errors] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         assert!(

@@ -25,10 +25,7 @@ fn ternary_mera() -> Labels {
         vec![bottom[0], outer[0], middle_below, inner_below[0]],
         vec![bottom[1], inner_below[1], middle_right, outer[1]],
     ];
-    Labels {
-        output: [top, bottom].concat(),
-        ..Labels::closed(inputs, 10)
-    }
+    Labels { output: [top, bottom].concat(), ..Labels::closed(inputs, 10) }
 }
 
 /// The optimum is from Pfeifer, Haegeman and Verstraete, arXiv:1304.6112.
@@ -40,15 +37,9 @@ fn the_exact_search_finds_the_optimum_of_the_ternary_mera() {
 
 #[test]
 fn an_exact_search_beyond_reach_is_an_error() {
-    let (large, hard) = (
-        Labels::regular(200, 0).network(),
-        Labels::regular(40, 0).network(),
-    );
+    let (large, hard) = (Labels::regular(200, 0).network(), Labels::regular(40, 0).network());
     for search in [large.search(), hard.search().steps(1000)] {
-        assert_eq!(
-            search.exact().plan().unwrap_err().kind(),
-            ErrorKind::TooLarge
-        );
+        assert_eq!(search.exact().plan().unwrap_err().kind(), ErrorKind::TooLarge);
     }
 }
 
@@ -72,9 +63,7 @@ fn annealing_solves_a_shuffled_matrix_chain() {
 #[test]
 fn annealing_beats_a_sweep_of_a_shuffled_lattice() {
     let mut labels = Labels::lattice(12, 2);
-    let row_by_row: Vec<_> = (1..144)
-        .map(|k| [if k == 1 { 0 } else { 142 + k }, k])
-        .collect();
+    let row_by_row: Vec<_> = (1..144).map(|k| [if k == 1 { 0 } else { 142 + k }, k]).collect();
     let sweep = cost(&labels, &row_by_row).0;
     labels.inputs.shuffle(&mut StdRng::seed_from_u64(1));
     let plan = labels.network().search().steps(1_000_000).plan().unwrap();
@@ -85,20 +74,11 @@ fn annealing_beats_a_sweep_of_a_shuffled_lattice() {
 fn steps_and_a_seed_give_one_plan_on_any_threads() {
     let network = Labels::independent_sets(100, 1).network();
     let plan = |seed| {
-        network
-            .search()
-            .steps(2_000_000)
-            .max_bytes::<f64>(1 << 22)
-            .seed(seed)
-            .plan()
-            .unwrap()
+        network.search().steps(2_000_000).max_bytes::<f64>(1 << 22).seed(seed).plan().unwrap()
     };
     let [one, three, other] =
         [(1, 5), (3, 5), (1, 6)].map(|(threads, seed)| on_threads(threads, || plan(seed)));
-    assert_eq!(
-        (one.pairs(), one.sliced_labels()),
-        (three.pairs(), three.sliced_labels())
-    );
+    assert_eq!((one.pairs(), one.sliced_labels()), (three.pairs(), three.sliced_labels()));
     assert_ne!(one.pairs(), other.pairs());
 }
 
@@ -106,13 +86,10 @@ fn steps_and_a_seed_give_one_plan_on_any_threads() {
 fn without_a_budget_the_steps_follow_the_cost() {
     let steps = |extent| {
         let mut steps = 0;
-        let search = Labels::lattice(7, extent)
-            .network()
-            .search()
-            .progress(|now| {
-                steps = now.steps;
-                ControlFlow::Continue(())
-            });
+        let search = Labels::lattice(7, extent).network().search().progress(|now| {
+            steps = now.steps;
+            ControlFlow::Continue(())
+        });
         let multiplications = search.plan().unwrap().multiplications();
         (steps as f64, multiplications)
     };
@@ -128,18 +105,10 @@ fn the_callback_stops_a_search_with_its_best_plan() {
     let labels = Labels::regular(120, 2);
     for cap in [None, Some(1 << 20)] {
         let mut seen = Vec::new();
-        let search = labels
-            .network()
-            .search()
-            .time(Duration::MAX)
-            .progress(|now| {
-                seen.push(now.multiplications);
-                if seen.len() < 200 {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            });
+        let search = labels.network().search().time(Duration::MAX).progress(|now| {
+            seen.push(now.multiplications);
+            if seen.len() < 200 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
         let plan = cap
             .into_iter()
             .fold(search, |search, cap| search.max_bytes::<f64>(cap))
@@ -153,11 +122,9 @@ fn the_callback_stops_a_search_with_its_best_plan() {
 #[test]
 fn each_objective_wins_on_its_own_measure() {
     // The cheapest order builds a 40x40 matrix, which the other avoids.
-    let network = Network::from_einsum(
-        "ab,bc,cd,acd->",
-        &[&[40, 2], &[2, 40], &[40, 3], &[40, 40, 3]],
-    )
-    .unwrap();
+    let network =
+        Network::from_einsum("ab,bc,cd,acd->", &[&[40, 2], &[2, 40], &[40, 3], &[40, 40, 3]])
+            .unwrap();
     let plan = |objective| network.search().objective(objective).plan().unwrap();
     let [cheap, small, quick] = [
         SearchObjective::Multiplications,
@@ -172,10 +139,7 @@ fn each_objective_wins_on_its_own_measure() {
     // No order of a lattice has a smaller widest tensor than one with a leg for each column.
     let mut lattice = Labels::lattice(8, 3);
     lattice.inputs.shuffle(&mut StdRng::seed_from_u64(1));
-    let search = lattice
-        .network()
-        .search()
-        .objective(SearchObjective::LargestIntermediate);
+    let search = lattice.network().search().objective(SearchObjective::LargestIntermediate);
     assert!(cost(&lattice, search.steps(300_000).plan().unwrap().pairs()).1 <= 3_f64.powi(9));
 }
 

@@ -25,10 +25,7 @@ multiplications      elements  step
 fn extents_without_a_symbol_enter_the_coefficients() {
     assert_eq!(chain().polynomial(&[("m", 50), ("n", 60)]), "6 n + 6 m");
     assert_eq!(chain().polynomial(&[]), "660");
-    assert_eq!(
-        Plan::new("ii", &[&[3, 3]]).unwrap().polynomial(&[("n", 3)]),
-        "0"
-    );
+    assert_eq!(Plan::new("ii", &[&[3, 3]]).unwrap().polynomial(&[("n", 3)]), "0");
 }
 
 #[test]
@@ -37,18 +34,9 @@ fn drawings_show_costs_and_keep_names_as_text() {
     let (network, tree) = (plan.network_dot(&names), plan.tree_dot(&names));
     for dot in [&network, &tree] {
         assert!(dot.contains(r#"t0 [label="a\"]; x -> y [\\"];"#), "{dot}");
-        assert!(
-            dot.contains(r#"t1 [label="two\nlines &amp;lt;"];"#),
-            "{dot}"
-        );
+        assert!(dot.contains(r#"t1 [label="two\nlines &amp;lt;"];"#), "{dot}");
     }
-    assert!(
-        network.contains(r#"t1 -- t2 [label="c: 60", style=solid];"#),
-        "{network}"
-    );
-    assert!(
-        tree.contains(r#"t3 [label="3\n360 multiplications""#),
-        "{tree}"
-    );
+    assert!(network.contains(r#"t1 -- t2 [label="c: 60", style=solid];"#), "{network}");
+    assert!(tree.contains(r#"t3 [label="3\n360 multiplications""#), "{tree}");
     assert!(tree.contains(r#"t3 -> t4 [label="6"];"#), "{tree}");
 }

@@ -19,11 +19,7 @@ where
     let shape = numbers(&array["shape"], |x| x as usize);
     let mut standard = ArrayD::from_shape_vec(shape, elements.collect()).unwrap();
     match array["layout"].as_str().unwrap() {
-        "transposed" => standard
-            .t()
-            .as_standard_layout()
-            .into_owned()
-            .reversed_axes(),
+        "transposed" => standard.t().as_standard_layout().into_owned().reversed_axes(),
         "reversed" if standard.ndim() > 0 => {
             standard.invert_axis(Axis(0));
             let mut reversed = standard.as_standard_layout().into_owned();
@@ -76,9 +72,7 @@ where
     let squares = |x: &Var<T, IxDyn>| -> Var<f64, Ix0> { (x * &x.conj()).sum().re() };
     let loss = squares(&(result - Var::constant(decode(&case["goal"], element))));
     let first = loss.try_grad(&leaves)?;
-    let norm = first
-        .iter()
-        .fold(Var::scalar(0.0), |sum, gradient| sum + squares(gradient));
+    let norm = first.iter().fold(Var::scalar(0.0), |sum, gradient| sum + squares(gradient));
     let [plain, second] = [loss.try_backward()?, norm.try_backward()?];
     let mut answers = vec![encode(loss.value().into_dyn(), Complex64::from)];
     for pass in [plain, second] {
@@ -103,9 +97,6 @@ fn main() {
             ),
             _ => value(&case, |z| z, |z| z),
         };
-        println!(
-            "{}",
-            answer.map_or_else(|error| json!(error.to_string()), Value::from)
-        );
+        println!("{}", answer.map_or_else(|error| json!(error.to_string()), Value::from));
     }
 }

@@ -19,11 +19,7 @@ fn joined<T: Number>(left: &Matrix<T>, right: &Matrix<T>) -> Matrix<T> {
 fn generic_points<T: Number>() {
     for shape in SHAPES {
         let input = |random: &mut Random| {
-            Var::new(with_singular_values::<T>(
-                random,
-                shape,
-                &[3.0, 2.0, 1.2, 0.7],
-            ))
+            Var::new(with_singular_values::<T>(random, shape, &[3.0, 2.0, 1.2, 0.7]))
         };
         for cut in [Cut::default(), Cut::rank(2)] {
             check_rule(input, |a| {
@@ -73,11 +69,7 @@ fn degenerate_points<T: Number>() {
         ([2.0, 2.0, 1.0, 0.0], 3),
         ([2.0, 1.0, 0.0, 0.0], 2),
     ] {
-        for (shape, absorb) in SHAPES
-            .into_iter()
-            .zip(ABSORBS)
-            .chain([([4, 4], Absorb::Both)])
-        {
+        for (shape, absorb) in SHAPES.into_iter().zip(ABSORBS).chain([([4, 4], Absorb::Both)]) {
             let input =
                 |random: &mut Random| Var::new(with_singular_values::<T>(random, shape, &values));
             let f = |a: &Matrix<T>| without_gauge(a, Cut::rank(rank), absorb);
@@ -118,10 +110,7 @@ fn the_identity_gives_the_right_gradient_or_an_error() {
     let one = Array2::eye(3);
     let nuclear_norm = |a: &Matrix<f64>| tensor!(_[i,k], [k], _[k,j] := svd(a[i,j])).0.sum();
     assert!(distance(&gradient(&one, nuclear_norm).unwrap(), &one) < 1e-15);
-    GradCheck::new()
-        .order(1)
-        .run(nuclear_norm, &Var::new(one.view()))
-        .unwrap();
+    GradCheck::new().order(1).run(nuclear_norm, &Var::new(one.view())).unwrap();
     let v: Array2<f64> = Random::new(5).array((3, 3));
     assert!(distance(&hvp(nuclear_norm, &one, &v).1, &((&v - &v.t()) / 2.0)) < 1e-14);
 
@@ -139,10 +128,7 @@ fn the_identity_gives_the_right_gradient_or_an_error() {
             tensor!(#[sum(k)] g[i,j] * u[i,k] * s[k] * vh[k,j])
         };
         assert_fails("use `split`", gradient(&one, apart));
-        assert_fails(
-            "use `split`",
-            pushforward(apart, &Var::new(one.view()), &Var::new(g.view())),
-        );
+        assert_fails("use `split`", pushforward(apart, &Var::new(one.view()), &Var::new(g.view())));
     }
 }
 
@@ -150,10 +136,8 @@ fn the_identity_gives_the_right_gradient_or_an_error() {
 fn split_loses_no_digits_to_a_small_gap() {
     let random = &mut Random::new(6);
     for gap in [1e-4, 1e-7, 2e-8, 1e-10] {
-        let (a, g): (_, Array2<f64>) = (
-            with_singular_values(random, [3, 3], &[1.0 + gap, 1.0, 0.5]),
-            random.array((3, 3)),
-        );
+        let (a, g): (_, Array2<f64>) =
+            (with_singular_values(random, [3, 3], &[1.0 + gap, 1.0, 0.5]), random.array((3, 3)));
         for absorb in ABSORBS {
             let loss = |a: &Matrix<f64>| {
                 tensor!(l[i,k], r[k,j] := split(a[i,j], Cut::default(), absorb));
@@ -163,12 +147,7 @@ fn split_loses_no_digits_to_a_small_gap() {
             // The loss is linear.
             let x = Var::new(a.view());
             assert!(
-                (loss(&x).grad(&x) * Var::constant(g.t()))
-                    .sum()
-                    .grad(&x)
-                    .norm()
-                    .item()
-                    < 1e-12
+                (loss(&x).grad(&x) * Var::constant(g.t())).sum().grad(&x).norm().item() < 1e-12
             );
         }
     }
@@ -178,26 +157,17 @@ fn split_loses_no_digits_to_a_small_gap() {
 fn derivatives_that_do_not_exist_are_errors() {
     let g: Array2<f64> = Random::new(2).array((3, 3));
     let of_vectors = |values: [f64; 3], cut| {
-        gradient(
-            &with_singular_values(&mut Random::new(3), [3, 3], &values),
-            |a| {
-                tensor!(u[i,k], _[k], _[k,j] := svd(a[i,j], cut));
-                tensor!(#[sum(k)] g.row(0)[i] * u[i,k])
-            },
-        )
+        gradient(&with_singular_values(&mut Random::new(3), [3, 3], &values), |a| {
+            tensor!(u[i,k], _[k], _[k,j] := svd(a[i,j], cut));
+            tensor!(#[sum(k)] g.row(0)[i] * u[i,k])
+        })
     };
-    assert_fails(
-        "basis within a multiplet",
-        of_vectors([2.0, 2.0, 1.0], Cut::all()),
-    );
+    assert_fails("basis within a multiplet", of_vectors([2.0, 2.0, 1.0], Cut::all()));
     assert_fails(
         "cut goes through a multiplet",
         of_vectors([2.0, 1.0, 1.0], Cut::rank(2).split_multiplets()),
     );
-    assert_fails(
-        "singular value is zero",
-        of_vectors([2.0, 1.0, 0.0], Cut::all()),
-    );
+    assert_fails("singular value is zero", of_vectors([2.0, 1.0, 0.0], Cut::all()));
     let dependent = array![[1.0, 2.0], [1.0, 2.0], [1.0, 2.0]];
     assert_fails(
         "column 1",
@@ -208,11 +178,7 @@ fn derivatives_that_do_not_exist_are_errors() {
 #[test]
 fn single_precision_and_large_matrices_have_gradients() {
     let a = with_singular_values::<f64>(&mut Random::new(4), [24, 20], &[3.0, 2.0, 1.0, 0.5, 0.4]);
-    gradcheck(
-        |a| without_gauge(a, Cut::rank(3), Absorb::Both),
-        &Var::new(a.view()),
-    )
-    .unwrap();
+    gradcheck(|a| without_gauge(a, Cut::rank(3), Absorb::Both), &Var::new(a.view())).unwrap();
     let truncated = |a: &Matrix<f32>| {
         tensor!(l[i,k], r[k,j] := split(a[i,j], Cut::rank(3), Absorb::Both));
         tensor!([i,j] := l[i,k] * r[k,j])

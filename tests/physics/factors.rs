@@ -27,11 +27,7 @@ fn spectra(n: usize) -> [Vec<f64>; 7] {
 #[track_caller]
 fn assert_equal<T: Number>(a: &ArrayRef2<T>, b: &ArrayRef2<T>) {
     let distance = distance(a, b);
-    assert!(
-        distance < ROUNDING,
-        "matrices of shape {:?} are {distance:e} apart",
-        a.dim()
-    );
+    assert!(distance < ROUNDING, "matrices of shape {:?} are {distance:e} apart", a.dim());
 }
 
 #[track_caller]
@@ -43,9 +39,7 @@ fn assert_isometry<T: Number>(u: &ArrayRef2<T>) {
 fn assert_values(got: &Array1<f64>, expected: &[f64]) {
     assert_eq!(got.len(), expected.len());
     assert!(
-        got.iter()
-            .zip(expected)
-            .all(|(a, b)| (a - b).abs() < ROUNDING),
+        got.iter().zip(expected).all(|(a, b)| (a - b).abs() < ROUNDING),
         "{got} is not {expected:?}"
     );
 }
@@ -65,18 +59,9 @@ fn check_svd<T: Number>(a: &Array2<T>, values: &[f64]) {
 #[test]
 fn svd_and_qr_hold_on_hard_spectra_of_any_shape() {
     let random = &mut Random::new(1);
-    for shape in [
-        [1, 1],
-        [1, 6],
-        [6, 1],
-        [5, 5],
-        [9, 4],
-        [4, 9],
-        [17, 17],
-        [33, 40],
-        [41, 32],
-        [150, 30],
-    ] {
+    for shape in
+        [[1, 1], [1, 6], [6, 1], [5, 5], [9, 4], [4, 9], [17, 17], [33, 40], [41, 32], [150, 30]]
+    {
         for values in spectra(shape[0].min(shape[1])) {
             real_and_complex!(T =>
                 let a: Array2<T> = with_singular_values(random, shape, &values);
@@ -98,10 +83,7 @@ fn eigh_holds_on_hard_spectra_of_both_signs() {
     let random = &mut Random::new(2);
     for n in [1, 2, 7, 17, 32, 45] {
         for mut values in spectra(n) {
-            values
-                .iter_mut()
-                .step_by(2)
-                .for_each(|value| *value = -*value);
+            values.iter_mut().step_by(2).for_each(|value| *value = -*value);
             values.sort_by(f64::total_cmp);
             real_and_complex!(T =>
                 let h: Array2<T> = with_eigenvalues(random, &values);
@@ -120,9 +102,7 @@ fn eigh_holds_on_hard_spectra_of_both_signs() {
 fn matrices_that_are_already_a_band_decompose() {
     let values: Vec<f64> = (0..40).map(|i| f64::from(5 - i / 8) / 5.0).collect();
     check_svd(
-        &Array2::from_diag(&Array1::from(values.clone()))
-            .slice(s![..;-1, ..])
-            .to_owned(),
+        &Array2::from_diag(&Array1::from(values.clone())).slice(s![..;-1, ..]).to_owned(),
         &values,
     );
     // Wilkinson's matrix has pairs that agree to rounding.
@@ -138,10 +118,7 @@ fn matrices_that_are_already_a_band_decompose() {
 fn threads_do_not_change_the_factors() {
     let a: Array2<f64> = Random::new(3).array((300, 290));
     let on = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| tensor!([i,k], [k], [k,j] := svd(a[i,j])))
     };
     let (u, s, vh) = on(3);
@@ -237,17 +214,11 @@ fn bad_numbers_are_errors() {
             try_tensor!([i,k], [k], [k,j] := svd(theta[i,j])),
         );
         assert_fails("NaN or infinity", qr(theta.at("ij"), "ik", "kj"));
-        assert_fails(
-            "NaN or infinity",
-            eigh(Var::new(theta).at("ij"), "ik", Cut::all()),
-        );
+        assert_fails("NaN or infinity", eigh(Var::new(theta).at("ij"), "ik", Cut::all()));
     }
     let a = array![[1.0, 2.0], [0.0, 1.0]];
     assert_fails("anti-Hermitian", eigh(a.at("ij"), "ik", Cut::all()));
-    assert_fails(
-        "overflows",
-        svd((&a * 8e307).at("ij"), "ik", "kj", Cut::all()),
-    );
+    assert_fails("overflows", svd((&a * 8e307).at("ij"), "ik", "kj", Cut::all()));
     let cuts = [
         ("rank is 0", Cut::rank(0)),
         ("weight", Cut::all().weight(f64::NAN)),

@@ -9,10 +9,7 @@ use crate::rule::{Random, assert_close, assert_fails};
 fn legs_may_come_in_any_order_or_fused() {
     let theta: Array4<Complex64> = Random::new(1).array((2, 3, 4, 5));
     tensor!(u[t,k,a], s[k], vh[b,s,k] := svd(conj(theta[a,s,t,b])));
-    assert_close(
-        &tensor!(#[sum(k)] [a,s,t,b] := conj(u[t,k,a] * s[k] * vh[b,s,k])),
-        &theta,
-    );
+    assert_close(&tensor!(#[sum(k)] [a,s,t,b] := conj(u[t,k,a] * s[k] * vh[b,s,k])), &theta);
     let by_function = svd(theta.at("astb").conj(), "tka", "bsk", Cut::default());
     assert_eq!(by_function.unwrap(), (u.into_dyn(), s, vh.into_dyn(), 0.0));
 
@@ -27,10 +24,7 @@ fn eigh_pairs_rows_with_columns_in_the_order_of_the_tensor() {
     let x: Array3<f64> = Random::new(2).array((2, 3, 4));
     tensor!(h[a,b,c,d] := x[a,b,n] * x[c,d,n]);
     tensor!(u[b,k,a], w[k] := eigh(h[a,b,c,d], Cut::default()));
-    assert_close(
-        &tensor!(#[sum(k)] [a,b,c,d] := u[b,k,a] * w[k] * u[d,k,c]),
-        &h,
-    );
+    assert_close(&tensor!(#[sum(k)] [a,b,c,d] := u[b,k,a] * w[k] * u[d,k,c]), &h);
     let (values, vectors, _) = eigh(h.at("abcd"), "bka", Cut::default()).unwrap();
     assert_eq!((values, vectors), (w, u.into_dyn()));
 }
@@ -77,12 +71,7 @@ fn bad_labels_are_named() {
     let cases = [
         ("ab", "ak", "kb", "rank 3"),
         ("aab", "ak", "kb", "label `a` is on two axes"),
-        (
-            "abc",
-            "ab",
-            "kc",
-            "left factor needs a label for the new bond",
-        ),
+        ("abc", "ab", "kc", "left factor needs a label for the new bond"),
         ("abc", "abk", "kcx", "lacks both `k` and `x`"),
         ("abc", "abk", "lc", "`k` on the left factor but `l`"),
         ("abc", "ak", "kc", "label `b` must be on the factors once"),
@@ -91,8 +80,5 @@ fn bad_labels_are_named() {
     for (labels, left, right, text) in cases {
         assert_fails(text, qr(a.at(labels), left, right));
     }
-    assert_fails(
-        "rows of extents [2, 3] and columns of [4]",
-        eigh(a.at("abc"), "abk", Cut::all()),
-    );
+    assert_fails("rows of extents [2, 3] and columns of [4]", eigh(a.at("abc"), "abk", Cut::all()));
 }

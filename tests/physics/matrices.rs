@@ -16,10 +16,7 @@ pub fn scaled<T: Number>(a: &ArrayRef2<T>, values: &[f64]) -> Array2<T> {
 /// The greatest difference of two elements.
 pub fn distance<T: Number>(a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> f64 {
     assert_eq!(a.dim(), b.dim());
-    let sizes = a
-        .iter()
-        .zip(b)
-        .map(|(&a, &b)| Into::<Complex64>::into(a - b).norm());
+    let sizes = a.iter().zip(b).map(|(&a, &b)| Into::<Complex64>::into(a - b).norm());
     sizes.max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
@@ -27,16 +24,12 @@ pub fn distance<T: Number>(a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> f64 {
 pub fn isometry<T: Number>(random: &mut Random, rows: usize, columns: usize) -> Array2<T> {
     let mut q: Array2<T> = random.array((rows, columns));
     for j in 0..columns {
-        let (done, mut x) = (
-            q.slice(tensorops_ad::ndarray::s![.., ..j]),
-            q.column(j).to_owned(),
-        );
+        let (done, mut x) = (q.slice(tensorops_ad::ndarray::s![.., ..j]), q.column(j).to_owned());
         for _ in 0..2 {
             x = &x - &done.dot(&adjoint(&done).dot(&x));
         }
         let length = Into::<Complex64>::into(x.mapv(T::conj).dot(&x)).re.sqrt();
-        q.column_mut(j)
-            .assign(&x.mapv(|x| x * T::from_parts(length.recip(), 0.0)));
+        q.column_mut(j).assign(&x.mapv(|x| x * T::from_parts(length.recip(), 0.0)));
     }
     q
 }

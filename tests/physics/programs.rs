@@ -20,41 +20,21 @@ fn dmrg_finds_the_ground_state() {
 
 /// Beta, and then ln Z, the energy and the specific heat from Onsager's solution.
 const ISING: [(f64, [f64; 3]); 3] = [
-    (
-        0.3,
-        [0.790559070951263, -0.704499070832445, 0.286290202872046],
-    ),
-    (
-        0.4,
-        [0.879363820774948, -1.10607920374579, 0.861698356830764],
-    ),
-    (
-        0.5,
-        [1.02579281269492, -1.74556457531255, 0.724871448601574],
-    ),
+    (0.3, [0.790559070951263, -0.704499070832445, 0.286290202872046]),
+    (0.4, [0.879363820774948, -1.10607920374579, 0.861698356830764]),
+    (0.5, [1.02579281269492, -1.74556457531255, 0.724871448601574]),
 ];
 
 #[track_caller]
 fn assert_within(tolerance: f64, got: [f64; 3], exact: [f64; 3]) {
-    assert!(
-        (0..3).all(|n| (got[n] - exact[n]).abs() < tolerance),
-        "{got:?} is not {exact:?}"
-    );
+    assert!((0..3).all(|n| (got[n] - exact[n]).abs() < tolerance), "{got:?} is not {exact:?}");
 }
 
 #[test]
 fn corner_matrices_give_the_ising_specific_heat() {
     for (beta, exact) in ISING {
-        assert_within(
-            1e-11,
-            thermodynamics(beta, |beta| Ok(onsager(beta))).unwrap(),
-            exact,
-        );
-        assert_within(
-            1e-5,
-            thermodynamics(beta, |beta| ln_z(beta, 12, 200)).unwrap(),
-            exact,
-        );
+        assert_within(1e-11, thermodynamics(beta, |beta| Ok(onsager(beta))).unwrap(), exact);
+        assert_within(1e-5, thermodynamics(beta, |beta| ln_z(beta, 12, 200)).unwrap(), exact);
     }
 }
 
@@ -102,10 +82,8 @@ fn an_ipeps_reaches_the_published_energy() {
 fn a_circuit_gradient_is_that_of_the_parameter_shift_rule() {
     let circuit = ansatz::Circuit::new(4, 2);
     let angles: Array1<f64> = Random::new(1).array(circuit.angles());
-    let (_, gradient) = value_and_grad(&Var::constant(angles.view()), |angles| {
-        circuit.energy(angles)
-    })
-    .unwrap();
+    let (_, gradient) =
+        value_and_grad(&Var::constant(angles.view()), |angles| circuit.energy(angles)).unwrap();
     for (place, slope) in gradient.value().iter().enumerate() {
         assert!((slope - circuit.parameter_shift(&angles, place).unwrap()).abs() < 1e-13);
     }

@@ -46,33 +46,21 @@ fn damage<T: Clone>(list: &mut Vec<T>, strangers: &[T], rng: &mut StdRng) {
 
 #[test]
 fn einsum_strings() {
-    let common = [
-        "a", "a", "b", "c", "Z", "é", "字", "𝑥", ",", ",", "...", "->", " ",
-    ];
-    let odd = [
-        ".", "..", "-", ">", "\0", "\u{301}", "\u{feff}", "\u{a0}", "→", "…", "1", "'", "\n",
-    ];
+    let common = ["a", "a", "b", "c", "Z", "é", "字", "𝑥", ",", ",", "...", "->", " "];
+    let odd =
+        [".", "..", "-", ">", "\0", "\u{301}", "\u{feff}", "\u{a0}", "→", "…", "1", "'", "\n"];
     for_seeds(10_000, |rng| {
         let mut pieces = some(rng, 10, |rng| *common.choose(rng).unwrap());
         damage(&mut pieces, &odd, rng);
         let spec = pieces.concat();
         let shape = |text: &str| {
             let count = text.chars().filter(|c| c.is_alphabetic()).count();
-            let hidden = if text.contains("...") {
-                rng.random_range(0..3)
-            } else {
-                0
-            };
+            let hidden = if text.contains("...") { rng.random_range(0..3) } else { 0 };
             let extent = |_| *[0, 1, 1, 2, 2, 2, 2, 2, 2, 3].choose(rng).unwrap();
             (0..count + hidden).map(extent).collect()
         };
-        let mut shapes: Vec<Vec<usize>> = spec
-            .split("->")
-            .next()
-            .unwrap()
-            .split(',')
-            .map(shape)
-            .collect();
+        let mut shapes: Vec<Vec<usize>> =
+            spec.split("->").next().unwrap().split(',').map(shape).collect();
         damage(&mut shapes, &[vec![], vec![2, 2]], rng);
         let operands = Vec::from_iter(shapes.into_iter().map(|shape| array(shape, rng)));
         let plan = Plan::new(&spec, &Vec::from_iter(operands.iter().map(ArrayD::shape)));
@@ -110,9 +98,7 @@ fn ncon_labels_and_options() {
         for list in &mut lists {
             damage(list, &[0, 1, -1, i64::MAX, i64::MIN, i64::MIN + 97], rng);
         }
-        let [inputs @ .., output, order] = &lists[..] else {
-            unreachable!()
-        };
+        let [inputs @ .., output, order] = &lists[..] else { unreachable!() };
         let operands = loops::operands(&network, loops::integer);
         let result = Ncon::new(inputs).output(output).order(order).run(&operands);
         if lists == sound {
@@ -124,22 +110,8 @@ fn ncon_labels_and_options() {
 
 #[test]
 fn the_planner_on_extreme_extents() {
-    let extents = [
-        0,
-        1,
-        1,
-        2,
-        2,
-        3,
-        7,
-        64,
-        1000,
-        1 << 20,
-        1 << 31,
-        (1 << 32) + 1,
-        1 << 62,
-        usize::MAX,
-    ];
+    let extents =
+        [0, 1, 1, 2, 2, 3, 7, 64, 1000, 1 << 20, 1 << 31, (1 << 32) + 1, 1 << 62, usize::MAX];
     let objectives = [
         SearchObjective::Multiplications,
         SearchObjective::LargestIntermediate,
@@ -148,18 +120,12 @@ fn the_planner_on_extreme_extents() {
     for_seeds(600, |rng| {
         let (labels, reach) = (rng.random_range(1..40), rng.random_range(4..=extents.len()));
         let extent = |_| {
-            let reach = if rng.random_bool(0.3) {
-                reach
-            } else {
-                reach.min(8)
-            };
+            let reach = if rng.random_bool(0.3) { reach } else { reach.min(8) };
             *extents[..reach].choose(rng).unwrap()
         };
         let extents = Vec::from_iter((0..labels).map(extent));
         let most = *[3, 8, 16, 40].choose(rng).unwrap();
-        let inputs = some(rng, most, |rng| {
-            some(rng, 5, |rng| rng.random_range(0..labels))
-        });
+        let inputs = some(rng, most, |rng| some(rng, 5, |rng| rng.random_range(0..labels)));
         let mut output = inputs.concat();
         output.sort_unstable();
         output.dedup();
@@ -168,10 +134,7 @@ fn the_planner_on_extreme_extents() {
         let Ok(network) = Network::new(&inputs, &output, &extents) else {
             return false;
         };
-        let search = network
-            .search()
-            .seed(rng.random())
-            .steps(rng.random_range(0..3000));
+        let search = network.search().seed(rng.random()).steps(rng.random_range(0..3000));
         let search = search.objective(*objectives.choose(rng).unwrap());
         let search = match rng.random_range(0..5) {
             0 => search.max_bytes::<f64>(usize::MAX >> rng.random_range(0..64)),
@@ -180,11 +143,7 @@ fn the_planner_on_extreme_extents() {
             3 => {
                 let mut path = vec![[1, 0]; inputs.len() - 1];
                 damage(&mut path, &[[0, 0], [1, usize::MAX]], rng);
-                if rng.random() {
-                    search.path(&path)
-                } else {
-                    search.pairs(&path)
-                }
+                if rng.random() { search.path(&path) } else { search.pairs(&path) }
             }
             _ => search,
         };
@@ -195,14 +154,8 @@ fn the_planner_on_extreme_extents() {
                 return false;
             }
         };
-        assert_eq!(
-            network.plan_from_path(&plan.path()).unwrap().pairs(),
-            plan.pairs()
-        );
-        assert!(
-            plan.multiplications() >= 0.0 && plan.slices() >= 1.0,
-            "{plan}"
-        );
+        assert_eq!(network.plan_from_path(&plan.path()).unwrap().pairs(), plan.pairs());
+        assert!(plan.multiplications() >= 0.0 && plan.slices() >= 1.0, "{plan}");
         assert!(!plan.to_string().contains("NaN"), "{plan}");
         true
     });

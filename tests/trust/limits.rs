@@ -29,13 +29,8 @@ fn letters(count: usize) -> Vec<char> {
 
 #[track_caller]
 fn assert_too_large<T>(result: Result<T, Error>, text: &str) {
-    let Err(error) = result else {
-        panic!("it was accepted")
-    };
-    assert!(
-        error.kind() == ErrorKind::TooLarge && error.to_string().contains(text),
-        "{error}"
-    );
+    let Err(error) = result else { panic!("it was accepted") };
+    assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains(text), "{error}");
 }
 
 #[test]
@@ -67,10 +62,7 @@ fn results_that_overflow_or_do_not_fit() {
         // ndarray refuses such a shape although it is empty.
         let empty = ones(&[0, 1 << 40]);
         assert_too_large(einsum("ab,cd", [&empty, &empty]), "too many elements");
-        assert_eq!(
-            einsum("ab,cb->ac", [&empty, &empty]).unwrap().shape(),
-            [0, 0]
-        );
+        assert_eq!(einsum("ab,cb->ac", [&empty, &empty]).unwrap().shape(), [0, 0]);
     });
 }
 
@@ -109,10 +101,7 @@ fn tracked_results_and_copies_that_do_not_fit() {
         assert_too_large(einsum("a,b", [&x, &x]), "cannot allocate");
         assert_too_large(einsum("a,b,c,d,e", [&x; 5]), "too many elements");
         // The backward pass would need a copy of the array.
-        assert_too_large(
-            einsum("a,ab->b", (&x, ones(&[1 << 15, 1 << 15]))),
-            "cannot allocate",
-        );
+        assert_too_large(einsum("a,ab->b", (&x, ones(&[1 << 15, 1 << 15]))), "cannot allocate");
         let wide = x.broadcast(IxDyn(&[1 << 14, 1 << 15]));
         assert_too_large(
             einsum("aa->", [&wide.slice(tensorops::ndarray::s![.., ..1 << 14])])
@@ -168,10 +157,7 @@ fn the_highest_rank_gives_the_right_answer() {
 fn many_steps_of_a_high_rank_are_refused() {
     capped(|| {
         let operands = vec![ones(&[1; MOST_AXES]); 100];
-        assert_too_large(
-            einsum(&vec!["..."; 100].join(","), operands),
-            "more than 64 axes",
-        );
+        assert_too_large(einsum(&vec!["..."; 100].join(","), operands), "more than 64 axes");
     });
 }
 
@@ -220,10 +206,7 @@ fn many_operands_on_one_label_or_on_none() {
         let count = MOST_OPERANDS.min(scaled(8192) as usize);
         let signs = array![1.0, -1.0];
         let spec = vec!["a"; count - 1].join(",") + "->a";
-        assert_eq!(
-            einsum(&spec, vec![&signs; count - 1]).unwrap(),
-            signs.into_dyn()
-        );
+        assert_eq!(einsum(&spec, vec![&signs; count - 1]).unwrap(), signs.into_dyn());
         let product = einsum(&",".repeat(count - 1), vec![arr0(-1.0); count]);
         assert_eq!(product.unwrap(), arr0(1.0).into_dyn());
     });
@@ -235,27 +218,16 @@ fn tangle() -> Labels {
 
 /// Contracts a closed network of ones as `einsum`, `ncon` and a plan do.
 fn by_each_front_end(network: &Labels) -> [Result<ArrayD<f64>, Error>; 3] {
-    let operands = Vec::from_iter(
-        network
-            .inputs
-            .iter()
-            .map(|own| ones(&crate::loops::shape(network, own))),
-    );
+    let operands =
+        Vec::from_iter(network.inputs.iter().map(|own| ones(&crate::loops::shape(network, own))));
     let letters = letters(network.extents.len());
     let word = |own: &Vec<usize>| String::from_iter(own.iter().map(|&label| letters[label]));
     let spec = Vec::from_iter(network.inputs.iter().map(word)).join(",");
     let from_one = |own: &Vec<usize>| Vec::from_iter(own.iter().map(|label| label + 1));
     [
         einsum(&spec, &operands),
-        ncon(
-            &operands,
-            &Vec::from_iter(network.inputs.iter().map(from_one)),
-        ),
-        network
-            .network()
-            .search()
-            .plan()
-            .and_then(|plan| plan.run(&operands)),
+        ncon(&operands, &Vec::from_iter(network.inputs.iter().map(from_one))),
+        network.network().search().plan().and_then(|plan| plan.run(&operands)),
     ]
 }
 
@@ -279,11 +251,7 @@ fn trivial_bonds_beside_real_ones_keep_values_and_gradients() {
     let shear = Array2::from(vec![[1.0, 1.0], [0.0, 1.0]]).into_shape_with_order((2, 1, 2, 1));
     let shear = Var::new(shear.unwrap());
     let mut labels = Vec::from_iter((0..count).map(|n| [2 * n, 2 * n + 1, 2 * n + 2, 2 * n + 3]));
-    (
-        labels[0][0],
-        labels[count as usize - 1][2],
-        labels[count as usize - 1][3],
-    ) = (-1, -2, 1);
+    (labels[0][0], labels[count as usize - 1][2], labels[count as usize - 1][3]) = (-1, -2, 1);
     let power = ncon(vec![&shear; count as usize], &labels).unwrap();
     assert_eq!(power.value(), array![[1.0, 400.0], [0.0, 1.0]].into_dyn());
     // The derivative of tr(S^n) is n times the transpose of S^(n-1).

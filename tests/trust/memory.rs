@@ -25,10 +25,7 @@ const THREADS: usize = 4;
 /// Runs `test` alone in a process, and checks that `release_memory` gives back what it leaves.
 fn alone(test: impl FnOnce()) {
     launched(&[vec![]], || {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(THREADS)
-            .build_global()
-            .unwrap();
+        rayon::ThreadPoolBuilder::new().num_threads(THREADS).build_global().unwrap();
         let before = ALLOCATOR.current_usage();
         test();
         release_memory();
@@ -66,11 +63,7 @@ fn call(seed: u64, counts: &Array2<f64>) {
         }
     };
     let row = Array1::from_shape_fn(o, |l| sum_below(m) * sum_below(n) * l as f64);
-    assert_eq!(
-        product,
-        row.broadcast((l, o)).unwrap().into_dyn(),
-        "seed {seed}"
-    );
+    assert_eq!(product, row.broadcast((l, o)).unwrap().into_dyn(), "seed {seed}");
 }
 
 #[test]

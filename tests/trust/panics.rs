@@ -55,43 +55,31 @@ impl Scalar for Checked {
 
 #[track_caller]
 fn assert_panics<R>(work: impl FnOnce() -> R) {
-    let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else {
-        panic!("nothing panicked")
-    };
+    let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { panic!("nothing panicked") };
     assert_eq!(payload.downcast_ref::<&str>(), Some(&"the user's panic"));
 }
 
 #[test]
 fn a_panic_in_a_scalar() {
     let test = || {
-        for (n, mut context) in [
-            (3, Context::pooled()),
-            (90, Context::pooled()),
-            (90, Context::new()),
-        ] {
-            let (good, floats) = (
-                Array2::from_elem((n, n), Checked(1)),
-                Array2::<f64>::ones((n, n)),
-            );
+        for (n, mut context) in
+            [(3, Context::pooled()), (90, Context::pooled()), (90, Context::new())]
+        {
+            let (good, floats) =
+                (Array2::from_elem((n, n), Checked(1)), Array2::<f64>::ones((n, n)));
             for place in [0, n - 1] {
                 let mut bad = good.clone();
                 bad[[place, place]] = Checked(i32::MAX);
                 let mut cube = |a: &Array2<Checked>| tensor!(#[with(&mut context)] [i,l] := a[i,j] * a[j,k] * a[k,l]);
                 assert_panics(|| cube(&bad));
-                assert_eq!(
-                    cube(&good),
-                    Array2::from_elem((n, n), Checked((n * n) as i32))
-                );
+                assert_eq!(cube(&good), Array2::from_elem((n, n), Checked((n * n) as i32)));
                 let cube = context.einsum("ij,jk,kl", [&floats; 3]).unwrap();
                 assert!(cube.iter().all(|&x| x == (n * n) as f64));
 
                 let network = Network::from_einsum("ij,jk,ki", &[good.shape(); 3]).unwrap();
                 let sliced = network.search().min_slices(3).plan().unwrap();
                 assert_panics(|| sliced.run([&bad; 3]));
-                assert_eq!(
-                    sliced.run([&good; 3]).unwrap()[[]],
-                    Checked((n * n * n) as i32)
-                );
+                assert_eq!(sliced.run([&good; 3]).unwrap()[[]], Checked((n * n * n) as i32));
             }
         }
     };

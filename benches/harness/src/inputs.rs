@@ -78,11 +78,7 @@ impl Layout {
     /// The standard layout.
     pub fn row_major(shape: Vec<usize>) -> Self {
         let strides = (1..=shape.len()).map(|axis| shape[axis..].iter().product());
-        Self {
-            strides: strides.collect(),
-            len: shape.iter().product(),
-            shape,
-        }
+        Self { strides: strides.collect(), len: shape.iter().product(), shape }
     }
 
     /// The layout of an operand in a mode of the race.

@@ -54,18 +54,14 @@ fn chains<V: Copy, const CHAINS: usize>(flop: u64, small: V, add_product: impl F
 #[target_feature(enable = "avx512f")]
 fn avx512(flop: u64) {
     use std::arch::x86_64::{_mm512_fmadd_pd, _mm512_set1_pd};
-    chains::<_, 16>(flop, _mm512_set1_pd(1e-3), |sum, a, b| {
-        _mm512_fmadd_pd(a, b, sum)
-    });
+    chains::<_, 16>(flop, _mm512_set1_pd(1e-3), |sum, a, b| _mm512_fmadd_pd(a, b, sum));
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 fn avx2(flop: u64) {
     use std::arch::x86_64::{_mm256_fmadd_pd, _mm256_set1_pd};
-    chains::<_, 12>(flop, _mm256_set1_pd(1e-3), |sum, a, b| {
-        _mm256_fmadd_pd(a, b, sum)
-    });
+    chains::<_, 12>(flop, _mm256_set1_pd(1e-3), |sum, a, b| _mm256_fmadd_pd(a, b, sum));
 }
 
 #[cfg(target_arch = "aarch64")]

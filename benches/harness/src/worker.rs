@@ -58,9 +58,7 @@ pub fn serve<'a>(load: impl Fn(&str, &Case) -> Result<Box<dyn Call + 'a>, String
 fn batch(loaded: &mut [Box<dyn Call + '_>], calls: usize) -> f64 {
     let total = match loaded {
         [only] => only.time(calls),
-        _ => (0..calls * loaded.len())
-            .map(|turn| loaded[turn % loaded.len()].time(1))
-            .sum(),
+        _ => (0..calls * loaded.len()).map(|turn| loaded[turn % loaded.len()].time(1)).sum(),
     };
     total.as_secs_f64() / calls as f64
 }

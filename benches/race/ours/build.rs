@@ -7,16 +7,8 @@ use std::{collections::BTreeMap, env, fs, path::Path};
 
 use tensorops_harness::Case;
 
-const MODES: [&str; 8] = [
-    "assign",
-    "fresh",
-    "accumulate",
-    "conj",
-    "mixed",
-    "sum",
-    "avx2",
-    "gradient",
-];
+const MODES: [&str; 8] =
+    ["assign", "fresh", "accumulate", "conj", "mixed", "sum", "avx2", "gradient"];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=RACE_SITES");
@@ -25,9 +17,9 @@ fn main() {
             println!("cargo::rerun-if-changed={path}");
             fs::read_to_string(path).expect("RACE_SITES names a text file")
         }
-        Err(_) => MODES
-            .map(|mode| format!("{mode}\tgemv\tc64\tij,j->i\ti=3,j=3\t0*1\t72\n"))
-            .concat(),
+        Err(_) => {
+            MODES.map(|mode| format!("{mode}\tgemv\tc64\tij,j->i\ti=3,j=3\t0*1\t72\n")).concat()
+        }
     };
     // Modes that differ only in the operands' layout share a site.
     let mut sites: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -66,11 +58,7 @@ fn site(mode: &str, case: &Case) -> String {
     let count = case.inputs.len();
     let mut code = String::new();
     for number in 0..if mode == "sum" { 2 * count } else { count } {
-        let element = if mode == "mixed" && number == 0 {
-            real
-        } else {
-            element
-        };
+        let element = if mode == "mixed" && number == 0 { real } else { element };
         let rank = dimension(&case.inputs[number % count]);
         let array = format!("operand::<{element}, {rank}>(mode, case, {number})");
         code += &match mode {
@@ -78,29 +66,22 @@ fn site(mode: &str, case: &Case) -> String {
             _ => format!("let x{number} = {array};\n"),
         };
     }
-    code += &format!(
-        "let y = target::<{element}, {}>(case);\n",
-        dimension(&case.output)
-    );
+    code += &format!("let y = target::<{element}, {}>(case);\n", dimension(&case.output));
 
     let (sums, open) = (declared_sums(case), brackets(&case.output));
     let term = product(case, 0, mode == "conj");
     let statement = match mode {
         "fresh" => format!("*y = tensor!({sums}{open} := {term})"),
         "accumulate" => format!("tensor!({sums}y{open} += {term})"),
-        "sum" => format!(
-            "tensor!({sums}y{open} = {term} - 0.5 * {})",
-            product(case, count, false)
-        ),
+        "sum" => format!("tensor!({sums}y{open} = {term} - 0.5 * {})", product(case, count, false)),
         "avx2" => {
             code += "let mut context = Context::new().with_kernel(Kernel::Avx2);\n";
             format!("tensor!(#[with(&mut context)] {sums}y{open} = {term})")
         }
         "gradient" => {
             let leaves: Vec<_> = (0..count).map(|number| format!("&x{number}")).collect();
-            let visits = leaves
-                .iter()
-                .map(|leaf| format!("visit(gradients.wrt({leaf}).into_dyn());"));
+            let visits =
+                leaves.iter().map(|leaf| format!("visit(gradients.wrt({leaf}).into_dyn());"));
             return format!(
                 "{code}let y = tensorops_ad::Var::constant(y);
                 visiting(move |visit| {{
@@ -120,9 +101,8 @@ fn site(mode: &str, case: &Case) -> String {
 /// The operands from number `first` on, multiplied.
 fn product(case: &Case, first: usize, conjugate_first: bool) -> String {
     let factors = (first..).zip(&case.inputs);
-    let mut factors: Vec<_> = factors
-        .map(|(k, labels)| format!("x{k}{}", brackets(labels)))
-        .collect();
+    let mut factors: Vec<_> =
+        factors.map(|(k, labels)| format!("x{k}{}", brackets(labels))).collect();
     if conjugate_first {
         factors[0] = format!("conj({})", factors[0]);
     }
@@ -143,11 +123,7 @@ fn declared_sums(case: &Case) -> String {
 }
 
 fn commas(labels: &str) -> String {
-    labels
-        .chars()
-        .map(String::from)
-        .collect::<Vec<_>>()
-        .join(",")
+    labels.chars().map(String::from).collect::<Vec<_>>().join(",")
 }
 
 fn brackets(labels: &str) -> String {

@@ -45,10 +45,7 @@ where
     let result = without_captures("checkpoint", result, &arguments)?;
     let outputs = nodes_of(&result);
     let recorded = Node::record_many(values_of(&outputs), &nodes, |_| Checkpoint {
-        inputs: nodes
-            .iter()
-            .map(|node| (node.value.clone(), node.is_tracked()))
-            .collect(),
+        inputs: nodes.iter().map(|node| (node.value.clone(), node.is_tracked())).collect(),
         run: Box::new(move |nodes| Ok(nodes_of(&run(nodes)?))),
     });
     let chosen = recorded.into_iter().zip(outputs).zip(tracked);
@@ -68,18 +65,12 @@ struct Checkpoint {
 
 impl Rule for Checkpoint {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let inputs = self
-            .inputs
-            .iter()
-            .enumerate()
-            .map(|(place, input)| pull.input(place, &input.0));
+        let inputs =
+            self.inputs.iter().enumerate().map(|(place, input)| pull.input(place, &input.0));
         let arguments = Node::arguments(inputs.collect(), |place| self.inputs[place].1);
         let outputs = (self.run)(&arguments)?;
-        let first: Vec<Node> = pull
-            .output_forms()
-            .iter()
-            .map(|form| Value::zeros_like(form).into())
-            .collect();
+        let first: Vec<Node> =
+            pull.output_forms().iter().map(|form| Value::zeros_like(form).into()).collect();
         if !alike(&first, &outputs) {
             refuse!(
                 Gradient,
@@ -88,12 +79,8 @@ impl Rule for Checkpoint {
                 shapes(&outputs)
             );
         }
-        let parts = pull_back(
-            &outputs,
-            pull.cotangents(),
-            &pull.wanted(&arguments),
-            pull.is_recording(),
-        )?;
+        let parts =
+            pull_back(&outputs, pull.cotangents(), &pull.wanted(&arguments), pull.is_recording())?;
         add_each(pull, parts);
         Ok(())
     }

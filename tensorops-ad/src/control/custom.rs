@@ -75,14 +75,10 @@ impl Rule for Custom {
             .collect();
         // When recording, a rule that stays in the graph then gives tracked results, which tells it
         // from one that does not.
-        let cotangents = or_zeros(pull.cotangents(), outputs)
-            .into_iter()
-            .zip(&own_outputs);
+        let cotangents = or_zeros(pull.cotangents(), outputs).into_iter().zip(&own_outputs);
         let cotangents = cotangents.map(|(g, output)| g.tied_to(output)).collect();
-        let own_inputs = inputs
-            .iter()
-            .enumerate()
-            .map(|(place, node)| pull.input(place, &node.value));
+        let own_inputs =
+            inputs.iter().enumerate().map(|(place, node)| pull.input(place, &node.value));
         let arguments = [own_inputs.collect(), own_outputs, cotangents];
         let sources = arguments.concat();
         let mut parts = (self.backward)(arguments)?;

@@ -23,10 +23,7 @@ impl Until {
     /// Until a step changes the state by at most `tolerance` times its norm, within 1,000 steps.
     /// A state that has shrunk by the square of `tolerance` from its greatest norm has reached 0.
     pub const fn tolerance(tolerance: f64) -> Self {
-        Self {
-            tolerance,
-            max_steps: 1000,
-        }
+        Self { tolerance, max_steps: 1000 }
     }
 
     /// Gives up, with an error, after this many steps.
@@ -43,9 +40,7 @@ impl From<f64> for Until {
 }
 
 fn norm(nodes: impl Iterator<Item = Node>) -> f64 {
-    nodes
-        .map(|node| node.norm().value.first().re)
-        .fold(0.0, f64::hypot)
+    nodes.map(|node| node.norm().value.first().re).fold(0.0, f64::hypot)
 }
 
 /// Judges the steps of one iteration.
@@ -58,27 +53,14 @@ struct Progress {
 
 impl Progress {
     fn new(until: Until, pass: &'static str) -> Self {
-        Self {
-            until,
-            pass,
-            steps: 0,
-            greatest_size: 0.0,
-        }
+        Self { until, pass, steps: 0, greatest_size: 0.0 }
     }
 
     /// Whether a step's `change` is small beside `size`. It fails if there is no hope left.
     fn has_converged(&mut self, change: Option<f64>, size: f64) -> Result<bool, Error> {
         self.steps += 1;
         self.greatest_size = self.greatest_size.max(size);
-        let Self {
-            until: Until {
-                tolerance,
-                max_steps,
-            },
-            pass,
-            steps,
-            greatest_size,
-        } = *self;
+        let Self { until: Until { tolerance, max_steps }, pass, steps, greatest_size } = *self;
         if !size.is_finite() || change.is_some_and(|change| !change.is_finite()) {
             refuse!(
                 Convergence,
@@ -88,10 +70,9 @@ impl Progress {
         match change {
             Some(change) if change <= tolerance * size.max(tolerance * greatest_size) => Ok(true),
             _ if steps < max_steps => Ok(false),
-            None => refuse!(
-                Convergence,
-                "the shapes in `fixed_point` still change after {steps} steps"
-            ),
+            None => {
+                refuse!(Convergence, "the shapes in `fixed_point` still change after {steps} steps")
+            }
             Some(change) => refuse!(
                 Convergence,
                 "the {pass} iteration of `fixed_point` did not converge in {steps} steps: \
@@ -157,13 +138,8 @@ where
     }
     let (x, p) = (leaves_of(&nodes_of(&state)), cut_off(&outer));
     let arguments = [&x[..], &p].concat();
-    let mut record = || {
-        step(
-            &with_nodes(&state, x.clone()),
-            &with_nodes(parameters, p.clone()),
-        )
-        .into_result()
-    };
+    let mut record =
+        || step(&with_nodes(&state, x.clone()), &with_nodes(parameters, p.clone())).into_result();
     let mut next = record()?;
     if !captured(&nodes_of(&next), &arguments).is_empty() {
         // Telling the step's own leaves from captured ones takes the record apart.
@@ -179,10 +155,7 @@ where
             shapes(&next)
         );
     }
-    Ok(with_nodes(
-        &state,
-        Implicit { x, p, next, until }.attach(&outer),
-    ))
+    Ok(with_nodes(&state, Implicit { x, p, next, until }.attach(&outer)))
 }
 
 /// One step `next = f(x, p)` at the fixed point, recorded on leaves of its own.
@@ -214,18 +187,10 @@ impl Implicit {
         let mut progress = Progress::new(self.until, "backward");
         let size = |nodes: &[Option<Node>]| norm(nodes.iter().flatten().cloned());
         loop {
-            let seeds = self
-                .next
-                .iter()
-                .zip(term)
-                .filter_map(|(next, seed)| Some((next, seed?)));
+            let seeds = self.next.iter().zip(term).filter_map(|(next, seed)| Some((next, seed?)));
             let cotangents = tape.pull(seeds, false)?;
             term = self.x.iter().map(|x| cotangents.of(x)).collect();
-            y = y
-                .into_iter()
-                .zip(&term)
-                .map(|(y, term)| plus(y, term.clone()))
-                .collect();
+            y = y.into_iter().zip(&term).map(|(y, term)| plus(y, term.clone())).collect();
             if progress.has_converged(Some(size(&term)), size(&y))? {
                 return Ok(y);
             }
@@ -248,23 +213,10 @@ impl Implicit {
             .for_each(|(next, g)| *next = plus(next.take(), Some(g.clone())));
         let next = or_zeros(next, &x_and_p);
         let state = [y, leaves_of(&next[self.x.len()..])].concat();
-        let outer_x = self
-            .x
-            .iter()
-            .enumerate()
-            .map(|(place, x)| pull.output(place, &x.value));
-        let outer_p = self
-            .p
-            .iter()
-            .enumerate()
-            .map(|(place, p)| pull.input(place, &p.value));
+        let outer_x = self.x.iter().enumerate().map(|(place, x)| pull.output(place, &x.value));
+        let outer_p = self.p.iter().enumerate().map(|(place, p)| pull.input(place, &p.value));
         let outer: Vec<Node> = outer_x.chain(outer_p).chain(g).collect();
-        let adjoint = Self {
-            x: state,
-            p: [x_and_p, inner_g].concat(),
-            next,
-            until: self.until,
-        };
+        let adjoint = Self { x: state, p: [x_and_p, inner_g].concat(), next, until: self.until };
         Ok(adjoint.attach(&outer).split_off(self.x.len()))
     }
 }

@@ -56,36 +56,20 @@ fn reals(node: &Node) -> Vec<f64> {
 
 /// The real inner product of two lists, and the sum of the magnitudes of its terms.
 fn inner(a: &[Node], b: &[Node]) -> (f64, f64) {
-    let terms = a
-        .iter()
-        .flat_map(reals)
-        .zip(b.iter().flat_map(reals))
-        .map(|(x, y)| x * y);
-    terms.fold((0.0, 0.0), |(sum, size), term| {
-        (sum + term, size + term.abs())
-    })
+    let terms = a.iter().flat_map(reals).zip(b.iter().flat_map(reals)).map(|(x, y)| x * y);
+    terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()))
 }
 
 /// Entries of either sign, with magnitudes from 0.5 to 1.
 fn random_like(node: &Node, rng: &mut Rng) -> Node {
     let mut entry = |_| (0.5 + rng.f64() / 2.0) * if rng.bool() { 1.0 } else { -1.0 };
-    take_like(
-        &node.value,
-        &mut &Vec::from_iter(reals(node).into_iter().map(&mut entry))[..],
-    )
-    .into()
+    take_like(&node.value, &mut &Vec::from_iter(reals(node).into_iter().map(&mut entry))[..]).into()
 }
 
 impl GradCheck {
     /// Orders 1 and 2 in both modes, with a step and a tolerance that suit the precision.
     pub fn new() -> Self {
-        Self {
-            order: 2,
-            forward: true,
-            step: None,
-            tolerance: None,
-            seed: 0,
-        }
+        Self { order: 2, forward: true, step: None, tolerance: None, seed: 0 }
     }
 
     /// Checks every order up to this one.
@@ -95,28 +79,18 @@ impl GradCheck {
 
     /// Checks first-order reverse mode alone, which is all that a rule on plain arrays has.
     pub fn reverse_only(self) -> Self {
-        Self {
-            order: 1,
-            forward: false,
-            ..self
-        }
+        Self { order: 1, forward: false, ..self }
     }
 
     /// The step of the differences, relative to an input's mean magnitude. By default it is the
     /// cube root of the precision's epsilon.
     pub fn step(self, step: f64) -> Self {
-        Self {
-            step: Some(step),
-            ..self
-        }
+        Self { step: Some(step), ..self }
     }
 
     /// The relative error allowed. By default it is 1e-6, or 1e-2 in single precision.
     pub fn tolerance(self, tolerance: f64) -> Self {
-        Self {
-            tolerance: Some(tolerance),
-            ..self
-        }
+        Self { tolerance: Some(tolerance), ..self }
     }
 
     /// Seeds the random directions.
@@ -134,9 +108,7 @@ impl GradCheck {
         inputs: &I,
     ) -> Result<(), Error> {
         let f = |nodes: &[Node]| {
-            Ok(nodes_of(
-                &f(&with_nodes(inputs, nodes.iter().cloned())).into_result()?,
-            ))
+            Ok(nodes_of(&f(&with_nodes(inputs, nodes.iter().cloned())).into_result()?))
         };
         let point = nodes_of(inputs);
         if point.is_empty() || self.order == 0 {
@@ -160,21 +132,12 @@ impl GradCheck {
         let x = leaves_of(point);
         let y = f(&x)?;
         if y.is_empty() {
-            refuse!(
-                Value,
-                "`gradcheck` has nothing to check: the function returns no `Var`"
-            );
+            refuse!(Value, "`gradcheck` has nothing to check: the function returns no `Var`");
         }
         let w: Vec<Node> = y.iter().map(|y| random_like(y, rng)).collect();
         let gradients = or_zeros(pull_back(&y, w.iter().cloned().map(Some), &x, false)?, &x);
-        let epsilon = x
-            .iter()
-            .chain(&y)
-            .map(|node| node.kind().epsilon())
-            .fold(0.0, f64::max);
-        let tolerance = self
-            .tolerance
-            .unwrap_or(if epsilon > f64::EPSILON { 1e-2 } else { 1e-6 });
+        let epsilon = x.iter().chain(&y).map(|node| node.kind().epsilon()).fold(0.0, f64::max);
+        let tolerance = self.tolerance.unwrap_or(if epsilon > f64::EPSILON { 1e-2 } else { 1e-6 });
         let magnitude = inner(&y, &w).1.max(cancelled);
         for input in 0..x.len() {
             let v = [random_like(&x[input], rng)];
@@ -226,18 +189,10 @@ impl GradCheck {
         }
         let pullback = |nodes: &[Node]| {
             let (x, w) = nodes.split_at(point.len());
-            Ok(or_zeros(
-                pull_back(&f(x)?, w.iter().cloned().map(Some), x, true)?,
-                x,
-            ))
+            Ok(or_zeros(pull_back(&f(x)?, w.iter().cloned().map(Some), x, true)?, x))
         };
         let cancelled = magnitude / x.iter().map(scale).fold(0.0, f64::max);
-        self.check(
-            &pullback,
-            &[point, &w].concat(),
-            (order + 1, cancelled),
-            rng,
-        )
+        self.check(&pullback, &[point, &w].concat(), (order + 1, cancelled), rng)
     }
 }
 

@@ -53,26 +53,18 @@ fn values_of(nodes: &[Node]) -> Vec<Value> {
 }
 
 fn leaves_of(nodes: &[Node]) -> Vec<Node> {
-    nodes
-        .iter()
-        .map(|node| Node::leaf(node.value.clone()))
-        .collect()
+    nodes.iter().map(|node| Node::leaf(node.value.clone())).collect()
 }
 
 /// A new leaf for each tracked node, and the constants as they are.
 fn cut_off(nodes: &[Node]) -> Vec<Node> {
-    Node::arguments(nodes.iter().map(Node::detached).collect(), |place| {
-        nodes[place].is_tracked()
-    })
+    Node::arguments(nodes.iter().map(Node::detached).collect(), |place| nodes[place].is_tracked())
 }
 
 /// The leaves behind `results` other than `arguments`: those that a closure captured or made.
 fn captured(results: &[Node], arguments: &[Node]) -> Vec<Edge> {
-    let own: rustc_hash::FxHashSet<usize> = arguments
-        .iter()
-        .flat_map(|node| &node.edge)
-        .map(Edge::address)
-        .collect();
+    let own: rustc_hash::FxHashSet<usize> =
+        arguments.iter().flat_map(|node| &node.edge).map(Edge::address).collect();
     Tape::to_leaves(results)
         .targets()
         .filter(|leaf| !own.contains(&leaf.address()))

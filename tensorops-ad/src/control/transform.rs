@@ -87,18 +87,14 @@ pub fn value_and_grad<P: Tree + ?Sized, O: Objective>(
     let outer = nodes_of(parameters);
     let leaves = leaves_of(&outer);
     let objective = f(&with_nodes(parameters, leaves.clone()));
-    objective
-        .with(|loss| Ok(with_nodes(parameters, gradient(loss, &leaves, outer)?)))
-        .or_panic()
+    objective.with(|loss| Ok(with_nodes(parameters, gradient(loss, &leaves, outer)?))).or_panic()
 }
 
 fn gradient(loss: &Node, leaves: &[Node], sources: Vec<Node>) -> Result<Vec<Node>, Error> {
     let (seed, loss) = (unit_seed(loss)?, std::slice::from_ref(loss));
     let gradient = or_zeros(pull_back(loss, [Some(seed.into())], leaves, false)?, leaves);
     let dense = |(gradient, leaf): (Node, &Node)| {
-        gradient
-            .value
-            .into_form(&leaf.value.form().packed(leaf.kind()))
+        gradient.value.into_form(&leaf.value.form().packed(leaf.kind()))
     };
     let values = gradient.into_iter().zip(leaves).map(dense).collect();
     Ok(opaque(values, loss, leaves, sources, FIRST_ORDER_ONLY))
@@ -113,10 +109,7 @@ fn opaque(
     mut sources: Vec<Node>,
     reason: &'static str,
 ) -> Vec<Node> {
-    let stand_in = |leaf: Edge| Node {
-        value: Value::zeros_like(leaf.form()),
-        edge: Some(leaf),
-    };
+    let stand_in = |leaf: Edge| Node { value: Value::zeros_like(leaf.form()), edge: Some(leaf) };
     sources.extend(captured(results, leaves).into_iter().map(stand_in));
     Node::record_many(values, &sources, |_| Refused(reason))
 }

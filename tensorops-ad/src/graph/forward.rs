@@ -17,11 +17,7 @@ pub(crate) fn push_forward(
 ) -> Result<Vec<Option<Node>>, Error> {
     let tape = Tape::between(roots, leaves);
     let (mut slots, mut readers) = (vec![None; tape.slots], vec![0_usize; tape.slots]);
-    let read = tape
-        .entries
-        .iter()
-        .flat_map(|entry| &tape.places[entry.places()])
-        .copied();
+    let read = tape.entries.iter().flat_map(|entry| &tape.places[entry.places()]).copied();
     read.chain(roots.iter().map(|root| tape.slot(root)))
         .flatten()
         .for_each(|slot| readers[slot] += 1);
@@ -33,21 +29,14 @@ pub(crate) fn push_forward(
     for entry in &tape.entries {
         let mut read = |slot: usize| {
             readers[slot] -= 1;
-            if readers[slot] == 0 {
-                slots[slot].take()
-            } else {
-                slots[slot].clone()
-            }
+            if readers[slot] == 0 { slots[slot].take() } else { slots[slot].clone() }
         };
         let places = tape.places[entry.places()].iter();
         let tangents: &mut SmallVec<[Option<Node>; 3]> =
             &mut places.map(|&place| read(place?)).collect();
         let (vertex, own) = (entry.vertex(), &mut slots[entry.slots()]);
         if tangents.iter().any(Option::is_some) {
-            match vertex.rule.push(&mut Push {
-                tangents,
-                form: &vertex.outputs[0],
-            }) {
+            match vertex.rule.push(&mut Push { tangents, form: &vertex.outputs[0] }) {
                 Some(tangent) => own[0] = Some(tangent),
                 None => own.clone_from_slice(&transposed_pull(
                     vertex,
@@ -57,20 +46,14 @@ pub(crate) fn push_forward(
             }
         }
         // Many readers may each want one element of it in its dense form, so it is put there once.
-        for (slot, form) in entry
-            .slots()
-            .zip(&vertex.outputs)
-            .filter(|output| readers[output.0] > 1)
+        for (slot, form) in
+            entry.slots().zip(&vertex.outputs).filter(|output| readers[output.0] > 1)
         {
-            slots[slot] = slots[slot]
-                .take()
-                .map(|tangent| tangent.stored(|value| value.into_form(form)));
+            slots[slot] =
+                slots[slot].take().map(|tangent| tangent.stored(|value| value.into_form(form)));
         }
     }
-    Ok(roots
-        .iter()
-        .map(|root| slots[tape.slot(root)?].clone())
-        .collect())
+    Ok(roots.iter().map(|root| slots[tape.slot(root)?].clone()).collect())
 }
 
 /// A reverse rule is linear in its cotangents, and pulling back through it is the forward rule.
@@ -79,11 +62,8 @@ fn transposed_pull(
     tangents: &mut [Option<Node>],
     readers: &[usize],
 ) -> Result<Vec<Option<Node>>, Error> {
-    let probes: Vec<Node> = vertex
-        .outputs
-        .iter()
-        .map(|form| Node::leaf(Value::zeros_like(form)))
-        .collect();
+    let probes: Vec<Node> =
+        vertex.outputs.iter().map(|form| Node::leaf(Value::zeros_like(form))).collect();
     let places = (0..tangents.len()).map(|input| tangents[input].as_ref().map(|_| input));
     let mut sums = vec![None; tangents.len()];
     // An output that nothing reads needs no tangent, and may have none.
@@ -96,8 +76,7 @@ fn transposed_pull(
         sums: &mut sums,
     })?;
     let pairs = sums.into_iter().zip(tangents);
-    let (roots, seeds): (Vec<_>, Vec<_>) = pairs
-        .filter_map(|(sum, tangent)| Some((sum?, tangent.take())))
-        .unzip();
+    let (roots, seeds): (Vec<_>, Vec<_>) =
+        pairs.filter_map(|(sum, tangent)| Some((sum?, tangent.take()))).unzip();
     pull_back(&roots, seeds, &probes, false)
 }

@@ -169,10 +169,7 @@ impl Node {
             depth,
             rule: Identity,
         });
-        Self {
-            value: self.value,
-            edge: Some(Edge { vertex, output: 0 }),
-        }
+        Self { value: self.value, edge: Some(Edge { vertex, output: 0 }) }
     }
 
     /// Gives each chosen node an identity of its own, as the argument of a function: a constant
@@ -180,11 +177,7 @@ impl Node {
     pub(crate) fn arguments(nodes: Vec<Self>, chosen: impl Fn(usize) -> bool) -> Vec<Self> {
         let depth = depth_above(nodes.iter().filter_map(|node| node.edge.as_ref()));
         let renew = |(place, node): (_, Self)| {
-            if chosen(place) {
-                node.renewed(depth)
-            } else {
-                node
-            }
+            if chosen(place) { node.renewed(depth) } else { node }
         };
         nodes.into_iter().enumerate().map(renew).collect()
     }
@@ -222,10 +215,7 @@ impl Node {
         });
         let node = |(output, value)| Self {
             value,
-            edge: Some(Edge {
-                vertex: Arc::clone(&vertex),
-                output,
-            }),
+            edge: Some(Edge { vertex: Arc::clone(&vertex), output }),
         };
         values.into_iter().enumerate().map(node).collect()
     }
@@ -246,10 +236,7 @@ impl Node {
 
     /// The same place in the graph, with the same numbers in other memory.
     pub(crate) fn stored(self, store: impl FnOnce(Value) -> Value) -> Self {
-        Self {
-            value: store(self.value),
-            edge: self.edge,
-        }
+        Self { value: store(self.value), edge: self.edge }
     }
 
     #[inline]

@@ -31,13 +31,7 @@ impl Tape<'_> {
                 continue;
             }
             let kept = entry.is_target.then(|| cotangents.to_vec());
-            vertex.rule.pull(&mut Pull {
-                vertex,
-                recording,
-                cotangents,
-                places,
-                sums,
-            })?;
+            vertex.rule.pull(&mut Pull { vertex, recording, cotangents, places, sums })?;
             match kept {
                 Some(kept) => cotangents.clone_from_slice(&kept),
                 None => cotangents.fill(None),
@@ -70,10 +64,7 @@ pub(crate) fn pull_back(
     recording: bool,
 ) -> Result<Vec<Option<Node>>, Error> {
     let tape = Tape::between(roots, targets);
-    let seeds = roots
-        .iter()
-        .zip(seeds)
-        .filter_map(|(root, seed)| Some((root, seed?)));
+    let seeds = roots.iter().zip(seeds).filter_map(|(root, seed)| Some((root, seed?)));
     let cotangents = tape.pull(seeds, recording)?;
     Ok(targets.iter().map(|target| cotangents.of(target)).collect())
 }

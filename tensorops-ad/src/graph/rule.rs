@@ -47,11 +47,7 @@ impl<'a> Pull<'a> {
     /// A stand-in for each input, as targets of an inner sweep: those not wanted become constants.
     pub fn wanted(&self, stand_ins: &[Node]) -> Vec<Node> {
         let target = |(input, node): (_, &Node)| {
-            if self.wants(input) {
-                node.clone()
-            } else {
-                node.detached()
-            }
+            if self.wants(input) { node.clone() } else { node.detached() }
         };
         stand_ins.iter().enumerate().map(target).collect()
     }
@@ -59,8 +55,7 @@ impl<'a> Pull<'a> {
     /// Takes the cotangent of the only output.
     #[inline]
     pub fn cotangent(&mut self) -> Node {
-        self.cotangent_of(0)
-            .expect("a rule runs only when it has a cotangent")
+        self.cotangent_of(0).expect("a rule runs only when it has a cotangent")
     }
 
     /// Takes the cotangent of an output, if that had any effect. It may have any strides.
@@ -71,39 +66,26 @@ impl<'a> Pull<'a> {
 
     /// Takes the cotangent of every output.
     pub fn cotangents(&mut self) -> Vec<Option<Node>> {
-        (0..self.cotangents.len())
-            .map(|output| self.cotangent_of(output))
-            .collect()
+        (0..self.cotangents.len()).map(|output| self.cotangent_of(output)).collect()
     }
 
     /// The kept value of an input, tracked if the sweep is recording.
     #[inline]
     pub fn input(&self, input: usize, value: &Value) -> Node {
-        Node {
-            value: value.clone(),
-            edge: self.input_edge(input).cloned(),
-        }
+        Node { value: value.clone(), edge: self.input_edge(input).cloned() }
     }
 
     /// The edge that [`Self::input`] gives its node.
     #[inline]
     pub fn input_edge(&self, input: usize) -> Option<&'a Edge> {
-        self.vertex.inputs[input]
-            .as_ref()
-            .filter(|_| self.recording)
+        self.vertex.inputs[input].as_ref().filter(|_| self.recording)
     }
 
     /// The kept value of an output, tracked if the sweep is recording.
     #[inline]
     pub fn output(&self, output: usize, value: &Value) -> Node {
-        let edge = self.recording.then(|| Edge {
-            vertex: Arc::clone(self.vertex),
-            output,
-        });
-        Node {
-            value: value.clone(),
-            edge,
-        }
+        let edge = self.recording.then(|| Edge { vertex: Arc::clone(self.vertex), output });
+        Node { value: value.clone(), edge }
     }
 
     pub fn output_forms(&self) -> &[Arc<Form>] {

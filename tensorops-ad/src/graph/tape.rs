@@ -62,13 +62,8 @@ impl<'a> Tape<'a> {
     pub fn between(roots: &'a [Node], targets: &[Node]) -> Self {
         let edges = || targets.iter().filter_map(|node| node.edge.as_ref());
         let addresses: FxHashSet<usize> = edges().map(Edge::address).collect();
-        let floor = edges()
-            .map(|edge| edge.vertex.depth)
-            .min()
-            .unwrap_or(usize::MAX);
-        Self::new(roots, Some(floor), &|edge| {
-            addresses.contains(&edge.address())
-        })
+        let floor = edges().map(|edge| edge.vertex.depth).min().unwrap_or(usize::MAX);
+        Self::new(roots, Some(floor), &|edge| addresses.contains(&edge.address()))
     }
 
     /// No target lies behind a vertex whose depth is `floor` or less.
@@ -91,18 +86,11 @@ impl<'a> Tape<'a> {
                     path.pop();
                     continue;
                 };
-                let input = if turn < inputs.len() {
-                    turn
-                } else {
-                    turn - inputs.len()
-                };
+                let input = if turn < inputs.len() { turn } else { turn - inputs.len() };
                 let (Some(edge), place) = (&inputs[input], visit.first_place + input) else {
                     continue;
                 };
-                match is_shared(edge)
-                    .then(|| tape.shared.get(&edge.address()))
-                    .flatten()
-                {
+                match is_shared(edge).then(|| tape.shared.get(&edge.address())).flatten() {
                     Some(first_slot) => {
                         tape.places[place] = first_slot.map(|slot| slot + edge.output)
                     }
@@ -125,37 +113,16 @@ impl<'a> Tape<'a> {
         // With the longest chain first, a reverse sweep ends each side branch before it goes on,
         // and holds few cotangents at a time.
         let deepest = |input: &Option<Edge>| {
-            input
-                .as_ref()
-                .is_some_and(|edge| edge.vertex.depth + 1 == *depth)
+            input.as_ref().is_some_and(|edge| edge.vertex.depth + 1 == *depth)
         };
         let first = inputs.iter().position(deepest).unwrap_or(0);
-        let count = if floor.is_some_and(|floor| *depth <= floor) {
-            0
-        } else {
-            inputs.len()
-        };
-        Visit {
-            edge,
-            first_place,
-            own_place,
-            left: first..first + count,
-        }
+        let count = if floor.is_some_and(|floor| *depth <= floor) { 0 } else { inputs.len() };
+        Visit { edge, first_place, own_place, left: first..first + count }
     }
 
     fn leave(&mut self, visit: &Visit<'a>, is_target: &dyn Fn(&Edge) -> bool) {
-        let &Visit {
-            edge,
-            first_place,
-            own_place,
-            ..
-        } = visit;
-        let entry = Entry {
-            edge,
-            first_slot: self.slots,
-            first_place,
-            is_target: is_target(edge),
-        };
+        let &Visit { edge, first_place, own_place, .. } = visit;
+        let entry = Entry { edge, first_slot: self.slots, first_place, is_target: is_target(edge) };
         let needed = entry.is_target || self.places[entry.places()].iter().any(Option::is_some);
         let first_slot = needed.then_some(self.slots);
         if needed {
@@ -178,10 +145,7 @@ impl<'a> Tape<'a> {
 
     /// The targets that the roots depend on.
     pub fn targets(&self) -> impl Iterator<Item = &'a Edge> {
-        self.entries
-            .iter()
-            .filter(|entry| entry.is_target)
-            .map(|entry| entry.edge)
+        self.entries.iter().filter(|entry| entry.is_target).map(|entry| entry.edge)
     }
 }
 

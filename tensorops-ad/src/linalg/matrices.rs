@@ -8,18 +8,13 @@ use crate::value::{Elements, Float, Form, Kind, Value, dispatch};
 
 /// Row-major numbers as a constant.
 pub fn matrix_of<F: Float>(numbers: Vec<F>, shape: &[usize]) -> Node {
-    Value::new(
-        Elements::of(numbers.into()),
-        Form::row_major(F::KIND, shape).into(),
-    )
-    .into()
+    Value::new(Elements::of(numbers.into()), Form::row_major(F::KIND, shape).into()).into()
 }
 
 /// A constant matrix.
 pub fn table(kind: Kind, [rows, columns]: [usize; 2], entry: impl Fn(usize, usize) -> f64) -> Node {
-    let entries = (0..rows)
-        .flat_map(|i| (0..columns).map(move |j| (i, j)))
-        .map(|(i, j)| entry(i, j));
+    let entries =
+        (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))).map(|(i, j)| entry(i, j));
     let shape = &[rows, columns];
     dispatch!(kind, F => matrix_of(entries.map(|x| F::narrow(x.into())).collect(), shape))
 }
@@ -30,19 +25,11 @@ pub fn add_product(sum: &mut Option<Node>, alpha: f64, a: &Node, b: &Node) -> Re
         Some(sum) => (sum, Complex64::ONE),
         None => {
             let form = Form::row_major(a.kind().join(b.kind()), &[a.shape()[0], b.shape()[1]]);
-            (
-                sum.insert(Value::try_unwritten(form)?.into()),
-                Complex64::ZERO,
-            )
+            (sum.insert(Value::try_unwritten(form)?.into()), Complex64::ZERO)
         }
     };
     let operands = [a.labelled(&[0, 2], false), b.labelled(&[2, 1], false)];
-    target.contract(
-        &[0, 1],
-        [alpha.into(), beta],
-        &operands,
-        &mut Context::pooled(),
-    )
+    target.contract(&[0, 1], [alpha.into(), beta], &operands, &mut Context::pooled())
 }
 
 /// `alpha` times the sum of the products of some pairs, if there are any.
@@ -51,9 +38,7 @@ pub fn sum_of_products(
     pairs: impl IntoIterator<Item = [Node; 2]>,
 ) -> Result<Option<Node>, Error> {
     let mut sum = None;
-    pairs
-        .into_iter()
-        .try_for_each(|[a, b]| add_product(&mut sum, alpha, &a, &b))?;
+    pairs.into_iter().try_for_each(|[a, b]| add_product(&mut sum, alpha, &a, &b))?;
     Ok(sum)
 }
 
@@ -86,8 +71,6 @@ impl Node {
 
     /// The numbers of a vector.
     pub(super) fn numbers(&self) -> Vec<Complex64> {
-        (0..self.shape()[0])
-            .map(|i| self.detached().index(0, &[i]).value.first())
-            .collect()
+        (0..self.shape()[0]).map(|i| self.detached().index(0, &[i]).value.first()).collect()
     }
 }

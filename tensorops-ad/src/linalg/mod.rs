@@ -46,44 +46,19 @@ fn factors(a: Node, method: Method, name: &str) -> Result<Factors<Node, Node>, E
     if let Method::Qr = method {
         return qr::attach(constants()?, &a);
     }
-    let Subspace {
-        mut sides,
-        mut core,
-        multiplets,
-        discarded,
-    } = Subspace::of(&a, method, name)?;
+    let Subspace { mut sides, mut core, multiplets, discarded } = Subspace::of(&a, method, name)?;
     let bond = core.shape()[0];
     let Method::Split(_, absorb) = method else {
         let values = Some(ties::diagonal(&mut sides, &core, multiplets));
         let right = sides.get(1).map(Node::adjoint);
-        return Ok(Factors {
-            left: sides.swap_remove(0),
-            values,
-            right,
-            bond,
-            discarded,
-        });
+        return Ok(Factors { left: sides.swap_remove(0), values, right, bond, discarded });
     };
     // The core is a matrix to the graph, so equal singular values need no basis of their own.
     if absorb == Absorb::Both {
         core = root::root(&core);
     }
     let (u, vh) = (sides.swap_remove(0), sides[0].adjoint());
-    let left = if absorb == Absorb::Right {
-        u
-    } else {
-        product(&u, &core)?
-    };
-    let right = if absorb == Absorb::Left {
-        vh
-    } else {
-        product(&core, &vh)?
-    };
-    Ok(Factors {
-        left,
-        values: None,
-        right: Some(right),
-        bond,
-        discarded,
-    })
+    let left = if absorb == Absorb::Right { u } else { product(&u, &core)? };
+    let right = if absorb == Absorb::Left { vh } else { product(&core, &vh)? };
+    Ok(Factors { left, values: None, right: Some(right), bond, discarded })
 }

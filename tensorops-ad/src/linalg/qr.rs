@@ -11,13 +11,9 @@ use crate::value::{Value, dispatch};
 /// The constant factors of `a` as functions of it.
 pub fn attach(found: Factors<Node, Node>, a: &Node) -> Result<Factors<Node, Node>, Error> {
     let (size, r) = (found.bond, found.right.expect("QR has two factors"));
-    let outputs = vec![
-        found.left.value,
-        r.first_columns(size).value.into_row_major(),
-    ];
-    let mut factors = Node::record_many(outputs, &[a.first_columns(size)], |outputs| {
-        Tall(outputs.to_vec())
-    });
+    let outputs = vec![found.left.value, r.first_columns(size).value.into_row_major()];
+    let mut factors =
+        Node::record_many(outputs, &[a.first_columns(size)], |outputs| Tall(outputs.to_vec()));
     // The columns of a wide matrix beyond the first square do not affect Q.
     if size < a.shape()[1] {
         factors[1] = product(&factors[0].adjoint(), a)?.stored(|_| r.value);
@@ -50,10 +46,7 @@ impl Rule for Tall {
         });
         let lower = m.expect("an output has a cotangent") * &half;
         add_product(&mut g_q, 1.0, &q, &(lower.adjoint() + &lower))?;
-        let g = product(
-            &g_q.expect("it was just written"),
-            &inverse(&r, q.shape()[0])?.adjoint(),
-        )?;
+        let g = product(&g_q.expect("it was just written"), &inverse(&r, q.shape()[0])?.adjoint())?;
         pull.add(0, g);
         Ok(())
     }
@@ -73,9 +66,7 @@ fn inverse(r: &Node, rows: usize) -> Result<Node, Error> {
         }
     }
     let found = dispatch!(r.kind(), F => matrix_of(invert_upper(r.value.dense::<F>(), n), &[n, n]));
-    Ok(Node::record(found.value, [r.edge()], |inverse| {
-        Inverse(inverse.clone())
-    }))
+    Ok(Node::record(found.value, [r.edge()], |inverse| Inverse(inverse.clone())))
 }
 
 struct Inverse(Value);

@@ -56,20 +56,11 @@ impl Resolvent {
     ) -> Self {
         let mut leaders = vec![0];
         (1..kept).for_each(|j| {
-            leaders.push(if closeness.joins(values[j - 1], values[j]) {
-                leaders[j - 1]
-            } else {
-                j
-            })
+            leaders.push(if closeness.joins(values[j - 1], values[j]) { leaders[j - 1] } else { j })
         });
         let together = |i: usize, j: usize| leaders.get(i) == Some(&leaders[j]);
         // No gap is as wide as this, so L stays invertible within a long run of close values.
-        let shift = 4.0
-            * if closeness.largest > 0.0 {
-                closeness.largest
-            } else {
-                1.0
-            };
+        let shift = 4.0 * if closeness.largest > 0.0 { closeness.largest } else { 1.0 };
         let minus = |i: usize, j: usize| {
             1.0 / (values[j] - values[i] + if together(i, j) { shift } else { 0.0 })
         };
@@ -107,18 +98,10 @@ impl Resolvent {
         matrix: impl Fn(&Value) -> Node,
         output: impl Fn(usize, &Value) -> Node,
     ) -> Point {
-        let mut sides: Vec<Node> = self
-            .outputs
-            .iter()
-            .enumerate()
-            .map(|(place, value)| output(place, value))
-            .collect();
+        let mut sides: Vec<Node> =
+            self.outputs.iter().enumerate().map(|(place, value)| output(place, value)).collect();
         let core = sides.pop().expect("the core is the last output");
-        Point {
-            matrix: matrix(&self.matrix),
-            sides,
-            core,
-        }
+        Point { matrix: matrix(&self.matrix), sides, core }
     }
 
     /// `M ∘ <W, X>`.
@@ -128,11 +111,8 @@ impl Resolvent {
 
     /// `L⁻¹ C`.
     pub fn solve(self: &Arc<Self>, at: &Point, c: Vec<Node>) -> Result<Vec<Node>, Error> {
-        let parts = self
-            .bases
-            .iter()
-            .zip(&c)
-            .map(|(basis, c)| product(&basis.adjoint(), &c.detached()));
+        let parts =
+            self.bases.iter().zip(&c).map(|(basis, c)| product(&basis.adjoint(), &c.detached()));
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let mut solution = Vec::new();
         for (side, basis) in self.bases.iter().enumerate() {
@@ -147,13 +127,9 @@ impl Resolvent {
             add_product(&mut x, 1.0, basis, &own)?;
             solution.extend(x.map(|x| x.value));
         }
-        let inputs = [
-            std::slice::from_ref(&at.matrix),
-            &at.sides[..],
-            std::slice::from_ref(&at.core),
-            &c,
-        ]
-        .concat();
+        let inputs =
+            [std::slice::from_ref(&at.matrix), &at.sides[..], std::slice::from_ref(&at.core), &c]
+                .concat();
         Ok(Node::record_many(solution, &inputs, |x| Solved {
             resolvent: Arc::clone(self),
             x: x.to_vec(),
@@ -164,10 +140,7 @@ impl Resolvent {
 /// The gradient of `Y · H X` by A.
 pub fn outer(y: &[Node], x: &[Node]) -> Result<Node, Error> {
     let last = x.len() - 1;
-    let pairs = [
-        [y[0].clone(), x[last].adjoint()],
-        [x[0].clone(), y[last].adjoint()],
-    ];
+    let pairs = [[y[0].clone(), x[last].adjoint()], [x[0].clone(), y[last].adjoint()]];
     Ok(sum_of_products(0.5 * x.len() as f64, pairs)?.expect("there are pairs"))
 }
 
@@ -187,16 +160,10 @@ impl Rule for Solved {
     /// L is self-adjoint. With `Y = L⁻¹ G`, its parameters get the gradient of `-Y · L(X)`.
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let (resolvent, sides) = (&self.resolvent, self.x.len());
-        let at = resolvent.point(
-            |value| pull.input(0, value),
-            |place, value| pull.input(1 + place, value),
-        );
-        let x: Vec<Node> = self
-            .x
-            .iter()
-            .enumerate()
-            .map(|(side, x)| pull.output(side, x))
-            .collect();
+        let at = resolvent
+            .point(|value| pull.input(0, value), |place, value| pull.input(1 + place, value));
+        let x: Vec<Node> =
+            self.x.iter().enumerate().map(|(side, x)| pull.output(side, x)).collect();
         let y = resolvent.solve(&at, at.or_zeros(pull.cotangents()))?;
         if pull.wants(0) {
             pull.add(0, outer(&y, &x)?);
@@ -212,14 +179,9 @@ impl Rule for Solved {
                 [y[side].clone(), resolvent.within(&at.sides, &x)?.adjoint()],
                 [x[side].clone(), resolvent.within(&at.sides, &y)?.adjoint()],
             ];
-            pull.add(
-                1 + side,
-                sum_of_products(-resolvent.shift, pairs)?.expect("there are pairs"),
-            );
+            pull.add(1 + side, sum_of_products(-resolvent.shift, pairs)?.expect("there are pairs"));
         }
-        y.into_iter()
-            .enumerate()
-            .for_each(|(side, y)| pull.add(2 + sides + side, y));
+        y.into_iter().enumerate().for_each(|(side, y)| pull.add(2 + sides + side, y));
         Ok(())
     }
 }

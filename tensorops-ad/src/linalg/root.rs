@@ -27,10 +27,7 @@ fn sylvester(r: &Node, c: &Node) -> Node {
     let roots = r.detached().diagonal();
     let sums = roots.reshape(&[r.shape()[0], 1]) + &roots;
     let x = c.detached().combine(Operator::DivOrZero, &sums).value;
-    Node::record(x, [r.edge(), c.edge()], |x| Sylvester {
-        r: r.value.clone(),
-        x: x.clone(),
-    })
+    Node::record(x, [r.edge(), c.edge()], |x| Sylvester { r: r.value.clone(), x: x.clone() })
 }
 
 struct Sylvester {

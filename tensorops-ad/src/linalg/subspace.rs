@@ -50,10 +50,8 @@ impl Subspace {
             (bases, found.values, found.pivots, found.closeness, found.discarded)
         });
         let kept = pivots.len();
-        let mut outputs: Vec<Value> = bases
-            .iter()
-            .map(|basis| basis.first_columns(kept).value.into_row_major())
-            .collect();
+        let mut outputs: Vec<Value> =
+            bases.iter().map(|basis| basis.first_columns(kept).value.into_row_major()).collect();
         outputs.push(table(kind, [kept; 2], |i, j| if i == j { values[i] } else { 0.0 }).value);
         let grouped = |closeness| {
             Arc::new(Resolvent::new(
@@ -71,10 +69,7 @@ impl Subspace {
         let (inside, outside) = values.split_at(kept);
         let pole = if bases.len() == 2 && values[kept - 1] <= closeness.zero {
             Some("a kept singular value is zero. The default cut drops zeros, unless all are zero")
-        } else if outside
-            .iter()
-            .any(|&a| inside.iter().any(|&b| closeness.joins(a, b)))
-        {
+        } else if outside.iter().any(|&a| inside.iter().any(|&b| closeness.joins(a, b))) {
             Some("the cut goes through a multiplet of equal values. Keep all of it, or none")
         } else {
             None
@@ -94,12 +89,7 @@ impl Subspace {
             whole_core: matches!(method, Method::Split(..)),
         });
         let core = sides.pop().expect("the core is the last output");
-        Ok(Self {
-            sides,
-            core,
-            multiplets,
-            discarded,
-        })
+        Ok(Self { sides, core, multiplets, discarded })
     }
 }
 
@@ -133,10 +123,7 @@ impl Cotangents {
             terms.push(columns(product(&(g_core.clone() * mask), &at.core)?));
         }
         let torque = torque.expect("it was made above");
-        let scale = terms
-            .into_iter()
-            .reduce(|a, b| a + &b)
-            .expect("there is a side");
+        let scale = terms.into_iter().reduce(|a, b| a + &b).expect("there is a side");
         let scale = scale.reshape(&[mask.shape()[0], 1]) + &scale;
         let relative = ((torque.adjoint() - &torque) * mask) / &scale;
         Ok(relative.size() <= 256.0 * mask.kind().epsilon())
@@ -153,13 +140,9 @@ impl Kept {
     ) -> Result<Vec<Node>, Error> {
         let mut within = resolvent.within(&at.sides, &g)?;
         if let Some(pivots) = &self.pivots {
-            let heights = (at.sides[0].clone() * pivots)
-                .sum_to(&[at.core.shape()[0]])
-                .cast(pivots.kind());
-            let spin = within
-                .diagonal()
-                .imaginary_part()
-                .combine(DivOrZero, &heights);
+            let heights =
+                (at.sides[0].clone() * pivots).sum_to(&[at.core.shape()[0]]).cast(pivots.kind());
+            let spin = within.diagonal().imaginary_part().combine(DivOrZero, &heights);
             g[0] = (pivots.clone() * &spin).scaled(-Complex64::I * g.len() as f64) + &g[0];
             within = resolvent.within(&at.sides, &g)?;
         }
@@ -185,45 +168,29 @@ impl Kept {
     /// Takes close values for a multiplet if the loss ignores their basis, since all that their gaps
     /// would add is magnified rounding.
     fn resolvent_for(&self, Cotangents(g, g_core): &Cotangents) -> Result<&Arc<Resolvent>, Error> {
-        let Some(close) = self
-            .close
-            .as_ref()
-            .filter(|_| self.whole_core || g_core.is_none())
+        let Some(close) = self.close.as_ref().filter(|_| self.whole_core || g_core.is_none())
         else {
             return Ok(&self.resolvent);
         };
-        let at = close.point(
-            |value| value.clone().into(),
-            |_, value| value.clone().into(),
-        );
-        let g = Cotangents(
-            g.iter().map(Node::detached).collect(),
-            g_core.as_ref().map(Node::detached),
-        );
-        Ok(if g.ignore_turns(&at, &close.mask)? {
-            close
-        } else {
-            &self.resolvent
-        })
+        let at = close.point(|value| value.clone().into(), |_, value| value.clone().into());
+        let g =
+            Cotangents(g.iter().map(Node::detached).collect(), g_core.as_ref().map(Node::detached));
+        Ok(if g.ignore_turns(&at, &close.mask)? { close } else { &self.resolvent })
     }
 }
 
 /// `X + alpha W B`.
 fn plus_sides_times(x: Vec<Node>, at: &Point, alpha: f64, b: &Node) -> Result<Vec<Node>, Error> {
     let mut sums: Vec<Option<Node>> = x.into_iter().map(Some).collect();
-    sums.iter_mut()
-        .zip(&at.sides)
-        .try_for_each(|(sum, w)| add_product(sum, alpha, w, b))?;
+    sums.iter_mut().zip(&at.sides).try_for_each(|(sum, w)| add_product(sum, alpha, w, b))?;
     Ok(sums.into_iter().flatten().collect())
 }
 
 impl Rule for Kept {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let resolvent = &self.resolvent;
-        let at = resolvent.point(
-            |value| pull.input(0, value),
-            |place, value| pull.output(place, value),
-        );
+        let at =
+            resolvent.point(|value| pull.input(0, value), |place, value| pull.output(place, value));
         let mut g = pull.cotangents();
         let g_core = g.pop().flatten();
         if let Some(g_core) = g_core.clone().filter(|_| g.iter().all(Option::is_none)) {
@@ -237,10 +204,7 @@ impl Rule for Kept {
             return Ok(());
         }
         if let Some(reason) = self.pole {
-            refuse!(
-                Gradient,
-                "the vectors of this decomposition have no derivative: {reason}"
-            );
+            refuse!(Gradient, "the vectors of this decomposition have no derivative: {reason}");
         }
         let g = Cotangents(at.or_zeros(g), g_core);
         let y = self.solve(self.resolvent_for(&g)?, &at, g)?;

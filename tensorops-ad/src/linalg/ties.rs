@@ -26,11 +26,7 @@ pub fn diagonal(sides: &mut Vec<Node>, core: &Node, multiplets: Option<Node>) ->
     };
     let mut outputs: Vec<Value> = sides.iter().map(|side| side.value.clone()).collect();
     let identity = table(real, [core.shape()[0]; 2], |i, j| f64::from(i == j));
-    let rule = Apart {
-        sides: outputs.clone(),
-        between: mask - &identity,
-        identity,
-    };
+    let rule = Apart { sides: outputs.clone(), between: mask - &identity, identity };
     outputs.push(core.detached().diagonal().cast(real).value.into_row_major());
     sides.push(core.clone());
     *sides = Node::record_many(outputs, sides, |_| rule);
@@ -53,10 +49,8 @@ impl Rule for Apart {
             if differences.matters_beside(row.size()) {
                 return Err(lost());
             }
-            for (g, w) in g
-                .iter()
-                .zip(&self.sides)
-                .filter_map(|(g, w)| Some((g.as_ref()?.detached(), w)))
+            for (g, w) in
+                g.iter().zip(&self.sides).filter_map(|(g, w)| Some((g.as_ref()?.detached(), w)))
             {
                 if (product(&Node::from(w.clone()).adjoint(), &g)? * &self.between)
                     .matters_beside(g.size())
@@ -67,9 +61,8 @@ impl Rule for Apart {
             // Alone and to first order, the diagonal serves any symmetric function of the values.
             let mut g_core = self.identity.clone() * &g_values;
             if pull.is_recording() || g.iter().any(Option::is_some) {
-                g_core = Node::record(g_core.value, [g_core.edge], |_| {
-                    Unmixed(self.between.clone())
-                });
+                g_core =
+                    Node::record(g_core.value, [g_core.edge], |_| Unmixed(self.between.clone()));
             }
             pull.add(g.len(), g_core);
         }

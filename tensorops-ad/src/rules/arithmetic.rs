@@ -38,11 +38,9 @@ where
         Operator::Sub => Value::zip(a, b, <A as Sub<B>>::sub),
         Operator::Mul => Value::zip(a, b, <A as Mul<B>>::mul),
         Operator::Div => Value::zip(a, b, divide),
-        Operator::DivOrZero => Value::zip(
-            a,
-            b,
-            |x, y: B| if y.is_zero() { O::zero() } else { divide(x, y) },
-        ),
+        Operator::DivOrZero => {
+            Value::zip(a, b, |x, y: B| if y.is_zero() { O::zero() } else { divide(x, y) })
+        }
     }
 }
 
@@ -68,10 +66,7 @@ fn combine(a: Cow<'_, Value>, edge: Option<Edge>, operator: Operator, b: &Node) 
     Node::record(compute(operator, a, &b.value), [edge, b.edge()], |result| {
         let first = factor.or_else(|| (divides && tracked[1]).then(|| result.clone()));
         let second = (divides || operator == Operator::Mul && tracked[0]).then(|| b.value.clone());
-        Pointwise(Arithmetic {
-            operator,
-            kept: [first, second],
-        })
+        Pointwise(Arithmetic { operator, kept: [first, second] })
     })
 }
 
@@ -89,11 +84,7 @@ impl Node {
     /// A constant of rank 0 in this node's precision, which is real if `number` is.
     pub(crate) fn number(&self, number: impl Into<Complex64>) -> Self {
         let number = number.into();
-        let kind = if number.im.is_zero() {
-            self.kind().real()
-        } else {
-            self.kind().complex()
-        };
+        let kind = if number.im.is_zero() { self.kind().real() } else { self.kind().complex() };
         Value::uniform(kind, &[], number).into()
     }
 
@@ -139,11 +130,7 @@ impl Partials for Arithmetic {
     const INPUTS: usize = 2;
 
     fn times(&self, input: usize, factor: Node, point: Point<'_>) -> Node {
-        let kept = |place: usize| {
-            self.kept[place]
-                .as_ref()
-                .expect("it was kept for this input")
-        };
+        let kept = |place: usize| self.kept[place].as_ref().expect("it was kept for this input");
         match (self.operator, input) {
             (Operator::Add, _) | (Operator::Sub, 0) => factor,
             (Operator::Sub, _) => -factor,

@@ -26,10 +26,7 @@ pub struct Read<'a> {
 impl Read<'_> {
     /// A node that outlives the borrow: a user's array is copied.
     pub(crate) fn to_node(self) -> Result<Node, Error> {
-        Ok(Node {
-            value: self.source.to_value()?,
-            edge: self.edge.cloned(),
-        })
+        Ok(Node { value: self.source.to_value()?, edge: self.edge.cloned() })
     }
 }
 
@@ -45,18 +42,11 @@ type Operand<'a> = Input<'a, Read<'a>>;
 impl Node {
     #[inline]
     pub(crate) fn read(&self) -> Read<'_> {
-        Read {
-            source: Source::Value(&self.value),
-            edge: self.edge.as_ref(),
-        }
+        Read { source: Source::Value(&self.value), edge: self.edge.as_ref() }
     }
 
     pub(crate) fn labelled<'a>(&'a self, labels: &'a [usize], conj: bool) -> Operand<'a> {
-        Input {
-            tensor: self.read(),
-            labels,
-            conj,
-        }
+        Input { tensor: self.read(), labels, conj }
     }
 
     /// Becomes `beta * self + alpha * operands`, for one or two operands, in place where it can.
@@ -70,24 +60,14 @@ impl Node {
         let edge = |side: usize| operands.get(side)?.tensor.edge;
         // An operand is read only for the other's gradient.
         let mut kept = [None, None];
-        for (side, operand) in operands
-            .iter()
-            .enumerate()
-            .filter(|operand| edge(1 - operand.0).is_some())
+        for (side, operand) in
+            operands.iter().enumerate().filter(|operand| edge(1 - operand.0).is_some())
         {
             kept[side] = Some(operand.tensor.source.to_value()?);
         }
         let source = |side: usize| {
-            let Input {
-                tensor,
-                labels,
-                conj,
-            } = operands[side.min(operands.len() - 1)];
-            Input {
-                tensor: tensor.source,
-                labels,
-                conj,
-            }
+            let Input { tensor, labels, conj } = operands[side.min(operands.len() - 1)];
+            Input { tensor: tensor.source, labels, conj }
         };
         self.value.prepare_to_write(beta != ZERO)?;
         self.value.contract(
@@ -96,18 +76,11 @@ impl Node {
             &[source(0), source(1)][..operands.len()],
             context,
         )?;
-        let inputs = [
-            edge(0).cloned(),
-            edge(1).cloned(),
-            self.edge.take().filter(|_| beta != ZERO),
-        ];
+        let inputs =
+            [edge(0).cloned(), edge(1).cloned(), self.edge.take().filter(|_| beta != ZERO)];
         self.edge = Edge::record(&self.value, inputs, || {
             let mut all = SmallVec::new();
-            for labels in [
-                labels,
-                operands[0].labels,
-                operands.get(1).map_or(&[], |b| b.labels),
-            ] {
+            for labels in [labels, operands[0].labels, operands.get(1).map_or(&[], |b| b.labels)] {
                 labels.iter().for_each(|&label| all.push(label));
             }
             Einstein {
@@ -148,18 +121,9 @@ impl Node {
             return self.contract(labels, [ONE, beta], &[operands[0], factor], context);
         };
         // Alpha scales the smallest tensor whose cotangent is computed anyway.
-        let len = |operand: &Operand<'_>| {
-            operand
-                .tensor
-                .source
-                .layout()
-                .shape
-                .iter()
-                .product::<usize>()
-        };
-        let tracked = [[a, b], [b, a]]
-            .into_iter()
-            .filter(|pair| pair[0].tensor.edge.is_some());
+        let len =
+            |operand: &Operand<'_>| operand.tensor.source.layout().shape.iter().product::<usize>();
+        let tracked = [[a, b], [b, a]].into_iter().filter(|pair| pair[0].tensor.edge.is_some());
         match tracked.min_by_key(|pair| len(&pair[0])) {
             Some([small, other]) if len(&small) < self.value.form().len => {
                 let scaled = alpha.times(small.tensor, small.conj, context)?;
@@ -175,12 +139,7 @@ impl Node {
                     Self::from(Value::try_unwritten(self.value.form().packed(self.kind()))?);
                 product.contract(labels, [ONE, ZERO], operands, context)?;
                 let axes: &Axes = &(0..labels.len()).collect();
-                self.contract(
-                    axes,
-                    [ONE, beta],
-                    &[product.labelled(axes, false), factor],
-                    context,
-                )
+                self.contract(axes, [ONE, beta], &[product.labelled(axes, false), factor], context)
             }
         }
     }
@@ -194,14 +153,7 @@ impl Node {
         };
         let labels: &Axes = &(0..form.rank()).collect();
         let mut product = Self::from(Value::try_unwritten(form)?);
-        let operands = [
-            Input {
-                tensor,
-                labels,
-                conj,
-            },
-            self.labelled(&[], false),
-        ];
+        let operands = [Input { tensor, labels, conj }, self.labelled(&[], false)];
         product.contract(labels, [ONE, ZERO], &operands, context)?;
         Ok(product)
     }
@@ -233,15 +185,8 @@ impl Einstein {
         edge: Option<&'a Edge>,
         conj: bool,
     ) -> Option<Operand<'a>> {
-        let tensor = Read {
-            source: Source::Value(self.kept[side].as_ref()?),
-            edge,
-        };
-        Some(Input {
-            tensor,
-            labels: self.labels().1[side],
-            conj,
-        })
+        let tensor = Read { source: Source::Value(self.kept[side].as_ref()?), edge };
+        Some(Input { tensor, labels: self.labels().1[side], conj })
     }
 
     /// Adds `alpha * first * second` to a sum, which starts in `form`.
@@ -255,10 +200,7 @@ impl Einstein {
     ) -> Result<(), Error> {
         let (target, beta) = match sum {
             Some(sum) => (sum, ONE),
-            None => (
-                sum.insert(Value::try_unwritten(Arc::clone(form))?.into()),
-                ZERO,
-            ),
+            None => (sum.insert(Value::try_unwritten(Arc::clone(form))?.into()), ZERO),
         };
         let operands = &[first, second.unwrap_or(first)][..1 + usize::from(second.is_some())];
         target.contract(
@@ -287,12 +229,7 @@ impl Rule for Einstein {
                 self.add((sum, form), labels[side], alpha, operands)?;
             } else {
                 let mut complex = None;
-                self.add(
-                    (&mut complex, &form.packed(g.kind())),
-                    labels[side],
-                    alpha,
-                    operands,
-                )?;
+                self.add((&mut complex, &form.packed(g.kind())), labels[side], alpha, operands)?;
                 pull.add(side, complex.expect("it was just written"));
             }
         }
@@ -311,8 +248,7 @@ impl Rule for Einstein {
             };
             let b = self.operand(other, None, self.conj[other]);
             let operands = (tangent.labelled(labels[side], self.conj[side]), b);
-            self.add((&mut sum, push.form), output, self.alpha, operands)
-                .or_panic();
+            self.add((&mut sum, push.form), output, self.alpha, operands).or_panic();
         }
         sum
     }

@@ -18,9 +18,8 @@ impl Node {
         let sum = sum.get_or_insert_with(|| Value::zeroed(Arc::clone(form)).into());
         sum.value.own_as(form);
         points.add(&mut sum.value, self.value);
-        sum.edge = Edge::record(&sum.value, [sum.edge.take(), self.edge], || {
-            Put(Arc::clone(points))
-        });
+        sum.edge =
+            Edge::record(&sum.value, [sum.edge.take(), self.edge], || Put(Arc::clone(points)));
     }
 }
 

@@ -21,16 +21,12 @@ pub(super) struct Point<'a>(Option<&'a Pull<'a>>);
 impl Point<'_> {
     #[inline]
     pub fn input(self, input: usize, value: &Value) -> Node {
-        self.0.map_or_else(
-            || value.clone().into(),
-            |pull| pull.input(input, value).conj(),
-        )
+        self.0.map_or_else(|| value.clone().into(), |pull| pull.input(input, value).conj())
     }
 
     #[inline]
     pub fn output(self, value: &Value) -> Node {
-        self.0
-            .map_or_else(|| value.clone().into(), |pull| pull.output(0, value).conj())
+        self.0.map_or_else(|| value.clone().into(), |pull| pull.output(0, value).conj())
     }
 }
 
@@ -59,10 +55,6 @@ impl<P: Partials> Rule for Pointwise<P> {
         let parts = (0..P::INPUTS)
             .filter_map(|input| Some(self.0.times(input, push.tangent(input)?, Point(None))));
         let sum = parts.reduce(|sum, part| sum + &part)?;
-        Some(
-            sum.cast(push.form.kind)
-                .broadcast(&push.form.shape)
-                .or_panic(),
-        )
+        Some(sum.cast(push.form.kind).broadcast(&push.form.shape).or_panic())
     }
 }

@@ -20,29 +20,17 @@ fn magnitudes(x: Value) -> Value {
 
 fn sum_of_squares(x: &Value) -> f64 {
     let labels: &Axes = &(0..x.form().rank()).collect();
-    let inputs = [true, false].map(|conj| Input {
-        tensor: Source::Value(x),
-        labels,
-        conj,
-    });
+    let inputs = [true, false].map(|conj| Input { tensor: Source::Value(x), labels, conj });
     let mut sum = Value::unwritten(Form::row_major(x.kind(), &[]));
-    sum.contract(
-        &[],
-        [Complex64::ONE, Complex64::ZERO],
-        &inputs,
-        &mut Context::pooled(),
-    )
-    .or_panic();
+    sum.contract(&[], [Complex64::ONE, Complex64::ZERO], &inputs, &mut Context::pooled())
+        .or_panic();
     sum.first().re
 }
 
 fn norm(x: &Value) -> f64 {
     let squares = sum_of_squares(x);
-    let least = if x.kind().real() == Kind::F32 {
-        f32::MIN_POSITIVE.into()
-    } else {
-        f64::MIN_POSITIVE
-    };
+    let least =
+        if x.kind().real() == Kind::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
     if squares.is_finite() && squares > least / x.kind().epsilon() {
         return squares.sqrt();
     }
@@ -68,11 +56,7 @@ impl Node {
     }
 
     pub(crate) fn norm(&self) -> Self {
-        self.with_magnitude(Value::uniform(
-            self.kind().real(),
-            &[],
-            norm(&self.value).into(),
-        ))
+        self.with_magnitude(Value::uniform(self.kind().real(), &[], norm(&self.value).into()))
     }
 
     fn with_magnitude(&self, size: Value) -> Self {
@@ -87,11 +71,7 @@ impl Node {
     pub(crate) fn extreme(&self, sign: f64) -> Result<Self, Error> {
         let len = self.value.form().len;
         if len == 0 {
-            refuse!(
-                Shape,
-                "a `Var` of shape {:?} has no greatest or least element",
-                self.shape()
-            );
+            refuse!(Shape, "a `Var` of shape {:?} has no greatest or least element", self.shape());
         }
         let flat = self.clone().stored(Value::into_row_major).reshape(&[len]);
         let (best, indices) = dispatch!(self.kind(), F => {
@@ -101,14 +81,8 @@ impl Node {
             (best, if self.is_tracked() { ties.collect() } else { Vec::new() })
         });
         let count = indices.len();
-        let mean = flat
-            .take(Points {
-                axes: 0..1,
-                count,
-                indices,
-            })
-            .sum_to(&[])
-            .scaled(1.0 / count as f64);
+        let mean =
+            flat.take(Points { axes: 0..1, count, indices }).sum_to(&[]).scaled(1.0 / count as f64);
         Ok(mean.stored(|_| Value::uniform(self.kind(), &[], (sign * best).into())))
     }
 }
@@ -136,9 +110,8 @@ struct Magnitude {
 
 impl Rule for Magnitude {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let direction = pull
-            .input(0, &self.x)
-            .combine(Operator::DivOrZero, &pull.output(0, &self.size));
+        let direction =
+            pull.input(0, &self.x).combine(Operator::DivOrZero, &pull.output(0, &self.size));
         let part = direction * &pull.cotangent();
         pull.add(0, part);
         Ok(())

@@ -9,26 +9,18 @@ use crate::value::{Float, Form, Kind, Value, Window, dispatch};
 fn reread(value: &Value, change: fn(&Window) -> Option<Window>) -> Value {
     let through = |value: &Value| Some(value.through(change(&value.window)?));
     let copy = || through(&value.copied_into(Form::row_major(value.kind(), value.shape())));
-    through(value)
-        .or_else(copy)
-        .expect("a row-major copy can be reread")
+    through(value).or_else(copy).expect("a row-major copy can be reread")
 }
 
 impl Node {
     /// Complex numbers as a last axis of two reals.
     pub(crate) fn as_real(&self) -> Self {
-        Self::record(reread(&self.value, Window::as_real), [self.edge()], |_| {
-            Pairs
-        })
+        Self::record(reread(&self.value, Window::as_real), [self.edge()], |_| Pairs)
     }
 
     /// A last axis of two reals as complex numbers.
     pub(crate) fn as_complex(&self) -> Self {
-        Self::record(
-            reread(&self.value, Window::as_complex),
-            [self.edge()],
-            |_| Pairs,
-        )
+        Self::record(reread(&self.value, Window::as_complex), [self.edge()], |_| Pairs)
     }
 
     pub(crate) fn imaginary_part(&self) -> Self {
@@ -42,11 +34,7 @@ impl Node {
     /// The nearest numbers of another kind. A real kind takes the real parts, as a view if it can.
     #[inline]
     pub(crate) fn cast(self, kind: Kind) -> Self {
-        if self.kind() == kind {
-            self
-        } else {
-            self.converted(kind)
-        }
+        if self.kind() == kind { self } else { self.converted(kind) }
     }
 
     fn converted(mut self, kind: Kind) -> Self {
@@ -66,11 +54,7 @@ impl Node {
 struct Pairs;
 
 fn other_reading(node: &Node) -> Node {
-    if node.kind().is_complex() {
-        node.as_real()
-    } else {
-        node.as_complex()
-    }
+    if node.kind().is_complex() { node.as_real() } else { node.as_complex() }
 }
 
 impl Rule for Pairs {

@@ -24,16 +24,11 @@ impl Node {
         };
         let copies: Vec<_> = operands.iter().map(conjugate).collect();
         let sources = operands.iter().zip(&copies);
-        let views = sources.map(|(operand, copy)| {
-            copy.as_ref()
-                .map_or(operand.source, Source::Value)
-                .view::<T>()
-        });
+        let views = sources
+            .map(|(operand, copy)| copy.as_ref().map_or(operand.source, Source::Value).view::<T>());
         let (numbers, shape) = Host::run_sliced(runner, &Vec::from_iter(views))?.into_parts();
-        let value = Value::new(
-            Elements::of(numbers),
-            Form::row_major(Kind::of::<T>(), &shape).into(),
-        );
+        let value =
+            Value::new(Elements::of(numbers), Form::row_major(Kind::of::<T>(), &shape).into());
         if operands.iter().all(|operand| operand.edge.is_none()) {
             return Ok(value.into());
         }
@@ -68,16 +63,8 @@ impl Sliced {
     ) -> Result<Node, Error> {
         let operands: Vec<_> = operands.map(Node::read).collect();
         stage.with_formula(|formula| {
-            let sum = Sum::<Graph, T> {
-                formula,
-                operands: &operands,
-                weights: &[Weight::one()],
-            };
-            Graph::create(
-                Lifetime::Kept,
-                &sum,
-                &mut Context::pooled().with_kernel(self.kernel),
-            )
+            let sum = Sum::<Graph, T> { formula, operands: &operands, weights: &[Weight::one()] };
+            Graph::create(Lifetime::Kept, &sum, &mut Context::pooled().with_kernel(self.kernel))
         })
     }
 
@@ -91,13 +78,10 @@ impl Sliced {
     ) -> Result<(), Error> {
         let window = |place| split.operand_window(place, slice);
         let windows: Vec<_> = (0..operands.len()).map(window).collect();
-        let parts = operands
-            .iter()
-            .zip(&windows)
-            .map(|(operand, window)| match window {
-                Some(part) => operand.view(|whole| narrowed(whole, part)),
-                None => operand.clone(),
-            });
+        let parts = operands.iter().zip(&windows).map(|(operand, window)| match window {
+            Some(part) => operand.view(|whole| narrowed(whole, part)),
+            None => operand.clone(),
+        });
         let parts = Node::arguments(parts.collect(), |place| operands[place].is_tracked());
         let result = self.evaluate::<T>(&split.each, parts.iter())?;
         let seed = g.view(|whole| narrowed(whole, &split.output_window(slice)));
@@ -113,25 +97,16 @@ impl Sliced {
     }
 
     fn pull_in<T: Scalar>(&self, pull: &mut Pull<'_>, g: Node) -> Result<(), Error> {
-        let (split, recording) = (
-            &*self.plan.split_for_gradient(size_of::<T>()),
-            pull.is_recording(),
-        );
-        let wanted: Vec<bool> = (0..self.inputs.len())
-            .map(|input| pull.wants(input))
-            .collect();
+        let (split, recording) =
+            (&*self.plan.split_for_gradient(size_of::<T>()), pull.is_recording());
+        let wanted: Vec<bool> = (0..self.inputs.len()).map(|input| pull.wants(input)).collect();
         let inputs = self.inputs.iter().enumerate();
-        let inputs = inputs
-            .map(|(input, value)| pull.input(input, value))
-            .collect();
+        let inputs = inputs.map(|(input, value)| pull.input(input, value)).collect();
         let mut tensors = Node::arguments(inputs, |input| wanted[input]);
 
         // A sum over processes is not recorded, so what is differentiated again is done on each.
         let alone = Cluster::alone();
-        let shared = self
-            .plan
-            .cluster()
-            .filter(|_| !recording && !g.is_tracked());
+        let shared = self.plan.cluster().filter(|_| !recording && !g.is_tracked());
         let cluster = shared.unwrap_or(&alone);
         let once = split.once.iter().try_for_each(|stage| {
             let result = self.evaluate::<T>(stage, stage.inputs.iter().map(|&t| &tensors[t]))?;
@@ -141,12 +116,7 @@ impl Sliced {
         let purpose = (split.fingerprint(), type_name::<T>(), &wanted);
         let count = cluster.agree("differentiating a plan", &purpose, once.and(split.count()))?;
 
-        let operands: Vec<Node> = split
-            .each
-            .inputs
-            .iter()
-            .map(|&t| tensors[t].clone())
-            .collect();
+        let operands: Vec<Node> = split.each.inputs.iter().map(|&t| tensors[t].clone()).collect();
         let mut sums = vec![None; operands.len()];
         cluster.work_through(count, |mut slices| {
             slices.try_for_each(|slice| {

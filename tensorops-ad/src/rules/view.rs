@@ -25,28 +25,19 @@ impl Viewed {
     }
 
     fn record(value: Value, input: Option<Edge>, base: &Arc<Form>, window: Window) -> Node {
-        Node::record(value, [input], |_| Self {
-            base: Arc::clone(base),
-            window,
-        })
+        Node::record(value, [input], |_| Self { base: Arc::clone(base), window })
     }
 }
 
 impl Node {
     /// Later views bypass such a node, so no sweep finds its whole cotangent.
     pub(crate) fn is_view(&self) -> bool {
-        self.edge
-            .as_ref()
-            .is_some_and(|edge| edge.made_by::<Viewed>().is_some())
+        self.edge.as_ref().is_some_and(|edge| edge.made_by::<Viewed>().is_some())
     }
 
     /// The same node, behind a vertex that later views do not bypass.
     pub(crate) fn unviewed(self) -> Self {
-        if self.is_view() {
-            Self::arguments(vec![self], |_| true).remove(0)
-        } else {
-            self
-        }
+        if self.is_view() { Self::arguments(vec![self], |_| true).remove(0) } else { self }
     }
 
     pub(crate) fn try_view(
@@ -73,20 +64,13 @@ impl Node {
     /// This node, laid out as `base`, seen through `window`.
     pub(super) fn through(&self, base: &Arc<Form>, window: &Window) -> Self {
         let mut value = self.value.clone().into_form(base);
-        value.window = Window {
-            offset: value.window.offset + window.offset,
-            ..window.clone()
-        };
+        value.window = Window { offset: value.window.offset + window.offset, ..window.clone() };
         Viewed::record(value, self.edge(), base, window.clone())
     }
 
     #[inline]
     pub(crate) fn conj(self) -> Self {
-        if self.kind().is_complex() {
-            self.view(Window::conjugated)
-        } else {
-            self
-        }
+        if self.kind().is_complex() { self.view(Window::conjugated) } else { self }
     }
 
     pub(crate) fn broadcast(self, shape: &[usize]) -> Result<Self, Error> {
@@ -106,10 +90,9 @@ impl Node {
         let row_major = |shape| Form::row_major(self.kind(), shape);
         let value = match self.value.window.reshaped(shape) {
             Some(window) => self.value.through(window),
-            None => self
-                .value
-                .copied_into(row_major(self.shape()))
-                .through(row_major(shape).into()),
+            None => {
+                self.value.copied_into(row_major(self.shape())).through(row_major(shape).into())
+            }
         };
         let Some(edge) = &self.edge else {
             return value.into();

@@ -46,13 +46,8 @@ impl Node {
                 mode: Mode::Fill,
             }));
         } else {
-            let start = if covers {
-                Value::unwritten
-            } else {
-                Value::zeroed
-            };
-            sum.insert(start(Arc::clone(base)).into())
-                .write(base, window, &self, Mode::Fill);
+            let start = if covers { Value::unwritten } else { Value::zeroed };
+            sum.insert(start(Arc::clone(base)).into()).write(base, window, &self, Mode::Fill);
         }
     }
 
@@ -64,10 +59,8 @@ impl Node {
         place: impl Fn(&Window, usize) -> Window,
     ) -> Self {
         let form = Form::row_major(kind, shape);
-        let (mut whole, window) = (
-            Self::from(Value::unwritten(Arc::clone(&form))),
-            Arc::clone(&form).into(),
-        );
+        let (mut whole, window) =
+            (Self::from(Value::unwritten(Arc::clone(&form))), Arc::clone(&form).into());
         for (number, part) in parts.iter().enumerate() {
             whole.write(&form, place(&window, number), part, Mode::Fill);
         }
@@ -95,14 +88,7 @@ impl Rule for Written {
             let part = g.through(base, &self.window);
             // A view would share the buffer, and each earlier write would have to copy all of it.
             let written_again = pull.wants(OLD) && self.mode != Mode::Fill;
-            pull.add(
-                SOURCE,
-                if written_again {
-                    part.stored(|part| part.copied())
-                } else {
-                    part
-                },
-            );
+            pull.add(SOURCE, if written_again { part.stored(|part| part.copied()) } else { part });
         }
         if pull.wants(OLD) {
             if self.mode == Mode::Replace {
@@ -114,9 +100,8 @@ impl Rule for Written {
     }
 
     fn push(&self, push: &mut Push<'_>) -> Option<Node> {
-        let mut whole = push
-            .tangent(OLD)
-            .unwrap_or_else(|| Value::zeroed(Arc::clone(push.form)).into());
+        let mut whole =
+            push.tangent(OLD).unwrap_or_else(|| Value::zeroed(Arc::clone(push.form)).into());
         let source = push.tangent(SOURCE).unwrap_or_else(|| self.zeros());
         whole.write(push.form, self.window.clone(), &source, self.mode);
         Some(whole)

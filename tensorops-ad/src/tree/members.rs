@@ -152,18 +152,6 @@ macro_rules! pass_through {
     };
     ($($Plain:ty),*) => {$(pass_through!(@[] $Plain);)*};
 }
-pass_through!(
-    (),
-    bool,
-    char,
-    String,
-    &'static str,
-    f32,
-    f64,
-    Complex<f32>,
-    Complex<f64>
-);
-pass_through!(
-    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
-);
+pass_through!((), bool, char, String, &'static str, f32, f64, Complex<f32>, Complex<f64>);
+pass_through!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
 pass_through!(@[T: Copy, D: Dimension] Array<T, D>);

@@ -76,17 +76,10 @@ pub trait Tree {
         Self: Tree<Owned = Self> + Sized,
     {
         let (wanted, given) = (flat_len(self), flat.len());
-        assert!(
-            wanted == given,
-            "the tree holds {wanted} real numbers, but {given} were given"
-        );
+        assert!(wanted == given, "the tree holds {wanted} real numbers, but {given} were given");
         *self = self.rebuild(&mut |node| {
             let value = take_like(&node.value, &mut flat);
-            if node.is_tracked() {
-                Node::leaf(value)
-            } else {
-                value.into()
-            }
+            if node.is_tracked() { Node::leaf(value) } else { value.into() }
         });
     }
 }
@@ -111,9 +104,7 @@ pub(crate) fn append(value: &Value, flat: &mut Vec<f64>) {
 
 /// A value of the same kind and shape, from the front of `flat`.
 pub(crate) fn take_like(like: &Value, flat: &mut &[f64]) -> Value {
-    let own = flat
-        .split_off(..reals_in(like))
-        .expect("the length was checked");
+    let own = flat.split_off(..reals_in(like)).expect("the length was checked");
     let mut value = Value::unwritten(Form::row_major(like.kind(), like.shape()));
     dispatch!(value.kind(), F => {
         let reals: &mut [<F as tensorops::Scalar>::Real] = bytemuck::cast_slice_mut(value.dense_mut::<F>());

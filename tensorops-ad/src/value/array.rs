@@ -12,10 +12,7 @@ use super::{Axes, Elements, Form, Kind, Shared, Value, Window};
 
 fn dimension<D: Dimension>(numbers: impl ExactSizeIterator<Item = usize>) -> D {
     let mut dim = D::zeros(numbers.len());
-    dim.slice_mut()
-        .iter_mut()
-        .zip(numbers)
-        .for_each(|(to, from)| *to = from);
+    dim.slice_mut().iter_mut().zip(numbers).for_each(|(to, from)| *to = from);
     dim
 }
 
@@ -23,26 +20,14 @@ impl Value {
     /// Takes over an array's memory.
     #[track_caller]
     pub fn from_array<T: Element, D: Dimension>(array: Array<T, D>) -> Self {
-        const {
-            assert!(
-                !T::Number::INTEGER,
-                "a `Var` holds floats: integers have no gradient"
-            )
-        };
+        const { assert!(!T::Number::INTEGER, "a `Var` holds floats: integers have no gradient") };
         let width = T::WIDTH.unwrap_or(1);
         let shape = array.shape().iter().copied().chain(T::WIDTH).collect();
-        let strides = array
-            .strides()
-            .iter()
-            .map(|stride| stride.wrapping_mul(width as isize));
+        let strides = array.strides().iter().map(|stride| stride.wrapping_mul(width as isize));
         let strides = strides.chain(T::WIDTH.map(|_| 1)).collect();
         let form = Form::new(Kind::of::<T::Number>(), shape, strides);
         let (elements, offset) = array.into_raw_vec_and_offset();
-        let window = Window {
-            form,
-            offset: offset.unwrap_or(0) * width,
-            conj: false,
-        };
+        let window = Window { form, offset: offset.unwrap_or(0) * width, conj: false };
         Self::new(Elements::of(T::into_numbers(elements).into()), window)
     }
 
@@ -82,16 +67,10 @@ impl Value {
         let (mut low, mut high) = (self.window.offset, self.window.offset);
         for (&extent, &stride) in form.shape.iter().zip(&form.strides) {
             let reach = (extent - 1) * stride.unsigned_abs();
-            if stride < 0 {
-                low -= reach
-            } else {
-                high += reach
-            }
+            if stride < 0 { low -= reach } else { high += reach }
         }
         let width = T::WIDTH.unwrap_or(1) as isize;
-        let strides = form.strides[..dim.ndim()]
-            .iter()
-            .map(|stride| (stride / width) as usize);
+        let strides = form.strides[..dim.ndim()].iter().map(|stride| (stride / width) as usize);
         let elements = T::from_numbers(&self.elements.numbers()[low..=high]);
         ArrayView::from_shape(dim.strides(dimension(strides)), elements)
             .expect("a window lies within its numbers")

@@ -78,10 +78,7 @@ impl Elements {
 
     #[inline]
     pub fn shared(self) -> Shared {
-        Shared::new(Memory {
-            elements: self,
-            patched: false,
-        })
+        Shared::new(Memory { elements: self, patched: false })
     }
 
     pub fn of<T: Scalar>(buffer: Buffer<T>) -> Self {

@@ -33,10 +33,7 @@ pub fn count(shape: &[usize]) -> Result<usize, Error> {
     match shape.iter().try_fold(1, times) {
         Some(_) if shape.contains(&0) => Ok(0),
         Some(len) => Ok(len as usize),
-        None => refuse!(
-            TooLarge,
-            "a tensor of shape {shape:?} has too many elements"
-        ),
+        None => refuse!(TooLarge, "a tensor of shape {shape:?} has too many elements"),
     }
 }
 
@@ -62,15 +59,8 @@ impl Form {
         }
         let len = count(&shape).or_panic();
         let axes = strides.iter_mut().zip(&shape);
-        axes.filter(|axis| *axis.1 == 1 || len == 0)
-            .for_each(|axis| *axis.0 = 0);
-        let mut form = Self {
-            kind,
-            len,
-            dense: true,
-            shape,
-            strides,
-        };
+        axes.filter(|axis| *axis.1 == 1 || len == 0).for_each(|axis| *axis.0 = 0);
+        let mut form = Self { kind, len, dense: true, shape, strides };
         form.dense = len <= 1 || form.fills_its_span();
         Arc::new(form)
     }
@@ -79,10 +69,7 @@ impl Form {
         let mut span = 1;
         let moving = self.shape.iter().filter(|&&extent| extent > 1);
         moving.clone().all(|_| {
-            let next = self
-                .strides
-                .iter()
-                .position(|&stride| stride == span as isize);
+            let next = self.strides.iter().position(|&stride| stride == span as isize);
             next.inspect(|&axis| span *= self.shape[axis]).is_some()
         })
     }
@@ -117,23 +104,13 @@ impl Form {
             span *= shape[axis];
         }
         let shape = Axes::from_slice(shape);
-        Arc::new(Self {
-            kind,
-            len,
-            dense: true,
-            shape,
-            strides,
-        })
+        Arc::new(Self { kind, len, dense: true, shape, strides })
     }
 
     /// A dense form of this shape, in the same memory order as far as there is one.
     #[inline]
     pub fn packed(self: &Arc<Self>, kind: Kind) -> Arc<Self> {
-        if self.dense && self.kind == kind {
-            Arc::clone(self)
-        } else {
-            self.repacked(kind)
-        }
+        if self.dense && self.kind == kind { Arc::clone(self) } else { self.repacked(kind) }
     }
 
     fn repacked(&self, kind: Kind) -> Arc<Self> {
@@ -184,9 +161,6 @@ impl Form {
 
     #[inline]
     pub fn layout(&self) -> Layout<'_> {
-        Layout {
-            shape: &self.shape,
-            strides: &self.strides,
-        }
+        Layout { shape: &self.shape, strides: &self.strides }
     }
 }

@@ -22,9 +22,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn of<T: Scalar>(array: View<'a, T>) -> Self {
         let double = array.cast().map(Self::Double);
-        double
-            .or_else(|| array.cast().map(Self::Single))
-            .expect("a `Var` mixes with floats only")
+        double.or_else(|| array.cast().map(Self::Single)).expect("a `Var` mixes with floats only")
     }
 
     pub fn kind(self) -> Kind {
@@ -81,17 +79,8 @@ impl<'a> Source<'a> {
     fn copied(self) -> Result<Value, Error> {
         let mut copy = Value::try_unwritten(Form::row_major(self.kind(), self.layout().shape))?;
         let labels: &Axes = &(0..copy.form().rank()).collect();
-        let input = Input {
-            tensor: self,
-            labels,
-            conj: false,
-        };
-        copy.contract(
-            labels,
-            [Complex64::ONE, Complex64::ZERO],
-            &[input],
-            &mut Context::pooled(),
-        )?;
+        let input = Input { tensor: self, labels, conj: false };
+        copy.contract(labels, [Complex64::ONE, Complex64::ZERO], &[input], &mut Context::pooled())?;
         Ok(copy)
     }
 }
@@ -108,17 +97,12 @@ fn short_key<'a>(
     for &(labels, conj) in inputs.iter().chain([&(output, false)]) {
         let (end, own) = bytes.get_mut(len..=len + labels.len())?.split_last_mut()?;
         for (byte, &label) in own.iter_mut().zip(labels) {
-            *byte = u8::try_from(label)
-                .ok()
-                .filter(|&label| label < u8::MAX - 1)?;
+            *byte = u8::try_from(label).ok().filter(|&label| label < u8::MAX - 1)?;
         }
         *end = u8::MAX - u8::from(conj);
         len += labels.len() + 1;
     }
-    Some(Key {
-        source: (&raw const SOURCE).addr(),
-        text: &bytes[..len],
-    })
+    Some(Key { source: (&raw const SOURCE).addr(), text: &bytes[..len] })
 }
 
 fn run<F: Float>(
@@ -132,22 +116,11 @@ fn run<F: Float>(
     let (first, last) = (&inputs[0], &inputs[inputs.len() - 1]);
     let parts = &[(first.labels, part(first)), (last.labels, part(last))][..inputs.len()];
     let view = first.tensor.view::<F>();
-    let operands = &[
-        view,
-        inputs.get(1).map_or(view, |second| second.tensor.view()),
-    ][..inputs.len()];
+    let operands =
+        &[view, inputs.get(1).map_or(view, |second| second.tensor.view())][..inputs.len()];
     let weights = &[Weight::new(F::narrow(alpha))];
     let mut assign = |formula: Formula<'_>| {
-        Host::assign(
-            target,
-            F::narrow(beta),
-            &Sum {
-                formula,
-                operands,
-                weights,
-            },
-            context,
-        )
+        Host::assign(target, F::narrow(beta), &Sum { formula, operands, weights }, context)
     };
     match short_key(&mut [0; 64], output, parts) {
         Some(key) => {
@@ -167,11 +140,7 @@ impl Value {
     /// Borrows a writable value as the target of a kernel.
     pub fn as_target<T: Scalar>(&mut self) -> ViewMut<'_, T> {
         let elements = Shared::get_mut(&mut self.elements).expect("the value is writable");
-        ViewMut::strided(
-            elements.numbers_mut(),
-            self.window.offset,
-            self.window.form.layout(),
-        )
+        ViewMut::strided(elements.numbers_mut(), self.window.offset, self.window.form.layout())
     }
 
     /// Makes it writable. Unless `keep` is set, its numbers may be lost.
@@ -202,17 +171,10 @@ impl Value {
     /// the window repeats an element, that element gets the sum.
     pub fn write(&mut self, window: &Window, source: &Self, add: bool) {
         let form = &window.form;
-        let (uniform, conj) = (
-            source.form().is_uniform(),
-            window.conj != source.window.conj,
-        );
+        let (uniform, conj) = (source.form().is_uniform(), window.conj != source.window.conj);
         let alike = !conj && source.kind() == form.kind && source.form().places_like(form);
         if form.dense && (1..=FEW).contains(&form.len) && (uniform || alike) {
-            let first = if window.conj {
-                source.first().conj()
-            } else {
-                source.first()
-            };
+            let first = if window.conj { source.first().conj() } else { source.first() };
             return dispatch!(self.kind(), F => {
                 let own = &mut self.dense_mut::<F>()[window.offset..][..form.len];
                 match (uniform, add) {
@@ -224,18 +186,10 @@ impl Value {
             });
         }
         let labels: &Axes = &(0..form.rank()).collect();
-        let kept: Axes = labels
-            .iter()
-            .copied()
-            .filter(|&axis| !form.repeats_along(axis))
-            .collect();
+        let kept: Axes = labels.iter().copied().filter(|&axis| !form.repeats_along(axis)).collect();
         let distinct = (kept.len() < labels.len()).then(|| window.permuted(&kept));
         let layout = distinct.as_ref().unwrap_or(window).form.layout();
-        let input = Input {
-            tensor: Source::Value(source),
-            labels,
-            conj: window.conj,
-        };
+        let input = Input { tensor: Source::Value(source), labels, conj: window.conj };
         let factors = [Complex64::ONE, f64::from(add).into()];
         dispatch!(self.kind(), F => {
             let target = &mut ViewMut::strided(self.dense_mut::<F>(), window.offset, layout);
@@ -264,9 +218,7 @@ impl Value {
         if self.form().len == 0 {
             return Self::zeroed(form);
         }
-        let spread = Window::from(Arc::clone(&form))
-            .broadcast(self.shape())
-            .or_panic();
+        let spread = Window::from(Arc::clone(&form)).broadcast(self.shape()).or_panic();
         let mut sum = Self::unwritten(form);
         sum.write(&spread, self, false);
         sum

@@ -43,10 +43,7 @@ impl Kind {
     pub fn of<T: Scalar>() -> Self {
         let is = |kind: &Self| dispatch!(kind, F => TypeId::of::<F>() == TypeId::of::<T>());
         let Some(kind) = Self::ALL.into_iter().find(is) else {
-            panic!(
-                "a `Var` holds real or complex floats, not `{}`",
-                type_name::<T>()
-            );
+            panic!("a `Var` holds real or complex floats, not `{}`", type_name::<T>());
         };
         kind
     }

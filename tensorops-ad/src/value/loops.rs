@@ -26,11 +26,7 @@ impl Runs {
     #[inline]
     fn single(result: &Form, operands: [&Form; 2]) -> Option<Self> {
         let step = |form: &Form| {
-            if form.places_like(result) {
-                Some(1)
-            } else {
-                form.is_uniform().then_some(0)
-            }
+            if form.places_like(result) { Some(1) } else { form.is_uniform().then_some(0) }
         };
         Some(Self {
             inner: (result.len, [step(operands[0])?, step(operands[1])?]),
@@ -41,12 +37,7 @@ impl Runs {
 
     fn merged(result: &Form, operands: [&Form; 2]) -> Self {
         let mut loops = SmallVec::<[Loop; 4]>::new();
-        for &axis in result
-            .order()
-            .iter()
-            .rev()
-            .filter(|&&axis| result.shape[axis] > 1)
-        {
+        for &axis in result.order().iter().rev().filter(|&&axis| result.shape[axis] > 1) {
             let strides = operands.map(|form| {
                 let own = (axis + form.rank()).checked_sub(result.rank());
                 own.map_or(0, |own| form.strides[own])
@@ -75,10 +66,7 @@ impl Runs {
         mut run: impl FnMut(&mut [O], [usize; 2]),
     ) {
         let moved = |[i, j]: [usize; 2], count: usize, [a, b]: [isize; 2]| {
-            [
-                i.wrapping_add_signed(count as isize * a),
-                j.wrapping_add_signed(count as isize * b),
-            ]
+            [i.wrapping_add_signed(count as isize * a), j.wrapping_add_signed(count as isize * b)]
         };
         let mut block = 0;
         while !result.is_empty() {
@@ -103,10 +91,7 @@ fn joint_form(a: &Arc<Form>, b: &Arc<Form>, kind: Kind) -> Arc<Form> {
         return a.packed(kind);
     }
     let shape = joint_shape(&a.shape, &b.shape).or_panic();
-    match [a, b]
-        .into_iter()
-        .find(|form| form.has_shape(&shape) && !form.repeats())
-    {
+    match [a, b].into_iter().find(|form| form.has_shape(&shape) && !form.repeats()) {
         Some(form) => form.packed(kind),
         None => Form::row_major(kind, &shape),
     }
@@ -153,21 +138,14 @@ impl Value {
     /// The sum of the numbers of a dense value.
     pub(super) fn total(&self) -> Self {
         let sum = dispatch!(self.kind(), F => pairwise_sum(self.dense::<F>()).widen());
-        Self::uniform(
-            self.kind(),
-            &[],
-            if self.window.conj { sum.conj() } else { sum },
-        )
+        Self::uniform(self.kind(), &[], if self.window.conj { sum.conj() } else { sum })
     }
 
     /// `f` of each number, in place if nothing else shares them.
     pub fn map<A: Float, O: Float>(self, f: impl Fn(A) -> O) -> Self {
         let mut input = self.into_plain();
         if A::KIND == O::KIND && input.is_writable() {
-            input
-                .dense_mut()
-                .iter_mut()
-                .for_each(|x| *x = bytemuck::cast(f(*x)));
+            input.dense_mut().iter_mut().for_each(|x| *x = bytemuck::cast(f(*x)));
             return input;
         }
         let mut result = Self::unwritten(input.form().packed(O::KIND));
@@ -195,38 +173,27 @@ impl Value {
                 (runs, Some(form).filter(|form| !a.is_in(form)))
             }
         };
-        let (starts, steps, ys) = (
-            [a.window.offset, b.window.offset],
-            runs.inner.1,
-            b.elements.floats::<B>(),
-        );
+        let (starts, steps, ys) =
+            ([a.window.offset, b.window.offset], runs.inner.1, b.elements.floats::<B>());
         if let Cow::Owned(own) = &mut a
             && A::KIND == O::KIND
             && form.is_none()
             && own.is_writable()
         {
             let update = |x: &mut A, y| *x = bytemuck::cast(f(*x, y));
-            runs.for_each(own.dense_mut::<A>(), starts, |xs, [_, j]| {
-                match (steps[1], ys[j]) {
-                    (0, y) => xs.iter_mut().for_each(|x| update(x, y)),
-                    _ => xs.iter_mut().zip(&ys[j..]).for_each(|(x, &y)| update(x, y)),
-                }
+            runs.for_each(own.dense_mut::<A>(), starts, |xs, [_, j]| match (steps[1], ys[j]) {
+                (0, y) => xs.iter_mut().for_each(|x| update(x, y)),
+                _ => xs.iter_mut().zip(&ys[j..]).for_each(|(x, &y)| update(x, y)),
             });
             return a.into_owned();
         }
         let mut result = Self::unwritten(form.unwrap_or_else(|| Arc::clone(a.form())));
         let xs = a.elements.floats::<A>();
-        runs.for_each(result.dense_mut::<O>(), starts, |zs, [i, j]| {
-            match (steps, xs[i], ys[j]) {
-                ([0, 0], x, y) => zs.fill(f(x, y)),
-                ([0, _], x, _) => zs.iter_mut().zip(&ys[j..]).for_each(|(z, &y)| *z = f(x, y)),
-                ([_, 0], _, y) => zs.iter_mut().zip(&xs[i..]).for_each(|(z, &x)| *z = f(x, y)),
-                _ => zs
-                    .iter_mut()
-                    .zip(&xs[i..])
-                    .zip(&ys[j..])
-                    .for_each(|((z, &x), &y)| *z = f(x, y)),
-            }
+        runs.for_each(result.dense_mut::<O>(), starts, |zs, [i, j]| match (steps, xs[i], ys[j]) {
+            ([0, 0], x, y) => zs.fill(f(x, y)),
+            ([0, _], x, _) => zs.iter_mut().zip(&ys[j..]).for_each(|(z, &y)| *z = f(x, y)),
+            ([_, 0], _, y) => zs.iter_mut().zip(&xs[i..]).for_each(|(z, &x)| *z = f(x, y)),
+            _ => zs.iter_mut().zip(&xs[i..]).zip(&ys[j..]).for_each(|((z, &x), &y)| *z = f(x, y)),
         });
         result
     }

@@ -33,19 +33,13 @@ pub struct Value {
 
 impl Value {
     pub fn new(elements: Elements, window: Window) -> Self {
-        Self {
-            elements: elements.shared(),
-            window,
-        }
+        Self { elements: elements.shared(), window }
     }
 
     /// Arbitrary numbers in a dense form.
     #[inline]
     pub fn try_unwritten(form: Arc<Form>) -> Result<Self, Error> {
-        Ok(Self {
-            elements: Elements::allocate(form.kind, form.len)?,
-            window: form.into(),
-        })
+        Ok(Self { elements: Elements::allocate(form.kind, form.len)?, window: form.into() })
     }
 
     #[inline]
@@ -77,17 +71,12 @@ impl Value {
 
     /// Another window on the same numbers.
     pub fn through(&self, window: Window) -> Self {
-        Self {
-            elements: self.elements.clone(),
-            window,
-        }
+        Self { elements: self.elements.clone(), window }
     }
 
     /// Notes that the user wrote into a part of this writable value.
     pub fn mark_patched(&mut self) {
-        Shared::get_mut(&mut self.elements)
-            .expect("the value is writable")
-            .patched = true;
+        Shared::get_mut(&mut self.elements).expect("the value is writable").patched = true;
     }
 
     /// [`Self::through`], but a small part of a patched value is copied. Shared, it would make the
@@ -152,11 +141,7 @@ impl Value {
 
     /// The same numbers in a dense form, copied only if they are not there yet.
     pub fn into_form(self, form: &Arc<Form>) -> Self {
-        if self.is_in(form) {
-            self
-        } else {
-            self.copied_into(Arc::clone(form))
-        }
+        if self.is_in(form) { self } else { self.copied_into(Arc::clone(form)) }
     }
 
     pub fn into_plain(self) -> Self {

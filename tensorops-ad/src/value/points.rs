@@ -47,10 +47,8 @@ impl Points {
             end -= 1;
             run *= whole.shape[end];
         }
-        let (inner, strides) = (
-            offsets(whole, self.axes.end..end),
-            &whole.strides[self.axes.clone()],
-        );
+        let (inner, strides) =
+            (offsets(whole, self.axes.end..end), &whole.strides[self.axes.clone()]);
         let mut done = 0;
         for outer in offsets(whole, 0..self.axes.start) {
             for point in 0..self.count {

@@ -20,19 +20,13 @@ pub struct Window {
 
 impl From<Arc<Form>> for Window {
     fn from(form: Arc<Form>) -> Self {
-        Self {
-            form,
-            offset: 0,
-            conj: false,
-        }
+        Self { form, offset: 0, conj: false }
     }
 }
 
 /// A place on an axis, counted from the end if negative.
 fn from_either_end(index: isize, extent: usize) -> Option<usize> {
-    usize::try_from(index)
-        .ok()
-        .or(extent.checked_add_signed(index))
+    usize::try_from(index).ok().or(extent.checked_add_signed(index))
 }
 
 impl Window {
@@ -43,16 +37,8 @@ impl Window {
             strides.push(stride);
         }
         let form = Form::new(self.form.kind, shape, strides);
-        let offset = if form.len == 0 {
-            0
-        } else {
-            self.offset.wrapping_add_signed(shift)
-        };
-        Self {
-            form,
-            offset,
-            conj: self.conj,
-        }
+        let offset = if form.len == 0 { 0 } else { self.offset.wrapping_add_signed(shift) };
+        Self { form, offset, conj: self.conj }
     }
 
     fn axis(&self, axis: usize) -> (usize, isize) {
@@ -64,10 +50,7 @@ impl Window {
     }
 
     pub fn conjugated(&self) -> Self {
-        Self {
-            conj: !self.conj && self.form.kind.is_complex(),
-            ..self.clone()
-        }
+        Self { conj: !self.conj && self.form.kind.is_complex(), ..self.clone() }
     }
 
     /// The listed axes, in that order. Any other is fixed at index 0.
@@ -77,10 +60,7 @@ impl Window {
 
     /// The diagonal of the first `rank` axes.
     pub fn diagonal(&self, rank: usize) -> Self {
-        let extent = self.form.shape[..rank]
-            .iter()
-            .min()
-            .map_or(1, |&least| least);
+        let extent = self.form.shape[..rank].iter().min().map_or(1, |&least| least);
         let diagonal = (extent, self.form.strides[..rank].iter().sum());
         self.moved(0, [diagonal].into_iter().chain(self.axes_from(rank)))
     }
@@ -119,21 +99,14 @@ impl Window {
                     place(start, extent + 1).zip(end).map(|(start, end)| {
                         let taken = end.saturating_sub(start).div_ceil(step.unsigned_abs());
                         axes.push((taken, if taken > 1 { stride * step } else { 0 }));
-                        if step < 0 {
-                            end.saturating_sub(1)
-                        } else {
-                            start
-                        }
+                        if step < 0 { end.saturating_sub(1) } else { start }
                     })
                 }
                 SliceInfoElem::Index(index) => place(index, extent),
                 SliceInfoElem::NewAxis => unreachable!("it was handled above"),
             };
             let Some(first) = first else {
-                refuse!(
-                    Shape,
-                    "`{cut}` is out of range for axis {axis}, of extent {extent}"
-                );
+                refuse!(Shape, "`{cut}` is out of range for axis {axis}, of extent {extent}");
             };
             shift += first as isize * stride;
             axis += 1;
@@ -156,10 +129,8 @@ impl Window {
     /// The same elements in row-major order under a shape of the same size, if strides can say it.
     pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let mut strides: Strides = smallvec![0; shape.len()];
-        let mut old = (0..self.form.rank())
-            .rev()
-            .map(|axis| self.axis(axis))
-            .filter(|axis| axis.0 > 1);
+        let mut old =
+            (0..self.form.rank()).rev().map(|axis| self.axis(axis)).filter(|axis| axis.0 > 1);
         // The evenly spaced run of old elements that new axes have yet to take, from the fastest on.
         let (mut left, mut step) = (1, 0);
         for axis in (0..shape.len()).rev().filter(|_| self.form.len > 0) {
@@ -180,36 +151,19 @@ impl Window {
 
     /// Complex numbers as a last axis of two reals, unless they are conjugated.
     pub fn as_real(&self) -> Option<Self> {
-        let axes = self
-            .axes_from(0)
-            .map(|(extent, stride)| (extent, 2 * stride));
+        let axes = self.axes_from(0).map(|(extent, stride)| (extent, 2 * stride));
         let (shape, strides) = axes.chain([(2, 1)]).unzip();
         let form = Form::new(self.form.kind.real(), shape, strides);
-        (!self.conj).then_some(Self {
-            form,
-            offset: 2 * self.offset,
-            conj: false,
-        })
+        (!self.conj).then_some(Self { form, offset: 2 * self.offset, conj: false })
     }
 
     /// A last axis of two reals as complex numbers, if each pair lies where one would.
     pub fn as_complex(&self) -> Option<Self> {
         let rank = self.form.rank() - 1;
-        let strides = self.form.strides[..rank]
-            .iter()
-            .map(|stride| stride / 2)
-            .collect();
-        let form = Form::new(
-            self.form.kind.complex(),
-            self.form.shape[..rank].into(),
-            strides,
-        );
+        let strides = self.form.strides[..rank].iter().map(|stride| stride / 2).collect();
+        let form = Form::new(self.form.kind.complex(), self.form.shape[..rank].into(), strides);
         let fits = self.holds_groups() && self.offset.is_multiple_of(2);
-        fits.then_some(Self {
-            form,
-            offset: self.offset / 2,
-            conj: false,
-        })
+        fits.then_some(Self { form, offset: self.offset / 2, conj: false })
     }
 
     /// Whether the last axis is a run of neighbours, and every other steps by whole runs.

@@ -12,15 +12,9 @@ use crate::value::{Points, Window};
 
 #[track_caller]
 fn check_index(index: &[usize], shape: &[usize]) {
-    let inside = index.len() == shape.len()
-        && index
-            .iter()
-            .zip(shape)
-            .all(|(place, extent)| place < extent);
-    assert!(
-        inside,
-        "index {index:?} is out of range for shape {shape:?}"
-    );
+    let inside =
+        index.len() == shape.len() && index.iter().zip(shape).all(|(place, extent)| place < extent);
+    assert!(inside, "index {index:?} is out of range for shape {shape:?}");
 }
 
 #[track_caller]
@@ -34,10 +28,7 @@ fn check_place(place: usize, axis: usize, shape: &[usize]) {
 #[track_caller]
 pub(super) fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
     let axis = axis.into_axis();
-    assert!(
-        axis < rank,
-        "there is no axis {axis} in a `Var` of rank {rank}"
-    );
+    assert!(axis < rank, "there is no axis {axis} in a `Var` of rank {rank}");
     axis
 }
 
@@ -98,11 +89,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
         let index = index.into_dim();
         check_index(index.slice(), self.shape());
         // A view would share the numbers, and the next `set` would have to copy them all.
-        Var::from_node(
-            self.node
-                .index(0, index.slice())
-                .stored(|element| element.copied()),
-        )
+        Var::from_node(self.node.index(0, index.slice()).stored(|element| element.copied()))
     }
 
     /// Replaces one element.
@@ -114,38 +101,27 @@ impl<T: Element, D: Dimension> Var<T, D> {
     ) {
         let index = index.into_dim();
         check_index(index.slice(), self.shape());
-        self.replace(element.into_node(), |whole| {
-            Ok(whole.indexed(0, index.slice()))
-        })
-        .or_panic();
+        self.replace(element.into_node(), |whole| Ok(whole.indexed(0, index.slice()))).or_panic();
     }
 
     #[track_caller]
     fn check_cuts(&self, cuts: &impl SliceArg<D>) {
         let (count, shape) = (cuts.in_ndim(), self.shape());
-        assert!(
-            count == shape.len(),
-            "a slice of {count} axes does not fit shape {shape:?}"
-        );
+        assert!(count == shape.len(), "a slice of {count} axes does not fit shape {shape:?}");
     }
 
     /// A view of the part that ndarray's `s![..]` names.
     #[track_caller]
     pub fn slice<I: SliceArg<D>>(&self, cuts: I) -> Var<T, I::OutDim> {
         self.check_cuts(&cuts);
-        Var::from_node(
-            self.node
-                .try_view(|window| window.sliced(cuts.as_ref()))
-                .or_panic(),
-        )
+        Var::from_node(self.node.try_view(|window| window.sliced(cuts.as_ref())).or_panic())
     }
 
     /// Replaces the part that `s![..]` names with `source`, which broadcasts to it.
     #[track_caller]
     pub fn assign_slice<Form>(&mut self, cuts: impl SliceArg<D>, source: impl IntoVar<T, Form>) {
         self.check_cuts(&cuts);
-        self.replace(source.into_node(), |whole| whole.sliced(cuts.as_ref()))
-            .or_panic();
+        self.replace(source.into_node(), |whole| whole.sliced(cuts.as_ref())).or_panic();
     }
 
     fn replace(
@@ -194,11 +170,8 @@ impl<T: Element, D: Dimension> Var<T, D> {
         for &place in indices {
             check_place(place, axis, self.shape());
         }
-        let points = Points {
-            axes: axis..axis + 1,
-            count: indices.len(),
-            indices: indices.to_vec(),
-        };
+        let points =
+            Points { axes: axis..axis + 1, count: indices.len(), indices: indices.to_vec() };
         Self::from_node(self.node.take(points))
     }
 
@@ -212,24 +185,15 @@ impl<T: Element, D: Dimension> Var<T, D> {
     #[track_caller]
     pub fn mask(&self, keep: &ArrayRef<bool, impl Dimension>) -> Var<T, Ix1> {
         let (own, given) = (self.shape(), keep.shape());
-        assert!(
-            own == given,
-            "a mask of shape {given:?} does not fit shape {own:?}"
-        );
+        assert!(own == given, "a mask of shape {given:?} does not fit shape {own:?}");
         self.at_points(
-            keep.indexed_iter()
-                .filter(|point| *point.1)
-                .map(|point| point.0.into_dimension()),
+            keep.indexed_iter().filter(|point| *point.1).map(|point| point.0.into_dimension()),
         )
     }
 
     #[track_caller]
     fn at_points(&self, list: impl Iterator<Item = impl Dimension>) -> Var<T, Ix1> {
-        let mut points = Points {
-            axes: 0..self.ndim(),
-            count: 0,
-            indices: Vec::new(),
-        };
+        let mut points = Points { axes: 0..self.ndim(), count: 0, indices: Vec::new() };
         for point in list {
             check_index(point.slice(), self.shape());
             points.indices.extend_from_slice(point.slice());

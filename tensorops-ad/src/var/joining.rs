@@ -55,13 +55,9 @@ impl<T: Element, D: Dimension> Var<T, D> {
     ) -> Self {
         let (shape, parts) = (shape.into_dim(), scalars.into_nodes());
         let (shape, given) = (shape.slice(), parts.len());
-        assert!(
-            count(shape).or_panic() == given,
-            "{given} scalars do not fill shape {shape:?}"
-        );
-        let list = Self::joined(&Self::with_group(&[given]), &parts, |list, n| {
-            list.indexed(0, &[n])
-        });
+        assert!(count(shape).or_panic() == given, "{given} scalars do not fill shape {shape:?}");
+        let list =
+            Self::joined(&Self::with_group(&[given]), &parts, |list, n| list.indexed(0, &[n]));
         Self::from_node(list.reshape(&Self::with_group(shape)))
     }
 
@@ -75,11 +71,9 @@ impl<T: Element, D: Dimension> Var<T, D> {
         let mut shape = Self::common_shape(&parts, None);
         let axis = check_axis(axis, shape.len() + 1);
         shape.insert(axis, parts.len());
-        Var::from_node(Self::joined(
-            &Self::with_group(&shape),
-            &parts,
-            |whole, n| whole.indexed(axis, &[n]),
-        ))
+        Var::from_node(Self::joined(&Self::with_group(&shape), &parts, |whole, n| {
+            whole.indexed(axis, &[n])
+        }))
     }
 
     /// Joins parts end to end along an axis.

@@ -49,11 +49,7 @@ impl<T, D> Var<T, D> {
     /// The node's kind and rank must be those of `T` and `D`.
     #[inline]
     pub(crate) fn from_node(node: Node) -> Self {
-        Self {
-            node,
-            shown: OnceLock::new(),
-            types: PhantomData,
-        }
+        Self { node, shown: OnceLock::new(), types: PhantomData }
     }
 
     #[inline]
@@ -122,9 +118,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
         if value.is_viewable::<T>() {
             return value.as_array();
         }
-        self.shown
-            .get_or_init(|| Box::new(value.clone().into_row_major()))
-            .as_array()
+        self.shown.get_or_init(|| Box::new(value.clone().into_row_major())).as_array()
     }
 
     /// The numbers as an array.
@@ -141,10 +135,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
     #[track_caller]
     pub fn item(&self) -> T {
         let shape = self.shape();
-        assert!(
-            shape.is_empty(),
-            "`item` needs rank 0, but the shape is {shape:?}"
-        );
+        assert!(shape.is_empty(), "`item` needs rank 0, but the shape is {shape:?}");
         match T::WIDTH {
             None => T::from_numbers(&[narrow(self.node.value.first())])[0],
             Some(_) => *self.value().first().expect("rank 0 has an element"),

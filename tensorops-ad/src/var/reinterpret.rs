@@ -17,10 +17,7 @@ impl<T: Scalar, D: Dimension> Var<T, D> {
     pub fn cast<U: Scalar>(&self) -> Var<U, D> {
         let kind = Kind::of::<U>();
         let holds = kind.is_complex() || !self.node.kind().is_complex();
-        assert!(
-            holds,
-            "a cast to a real type would lose the imaginary parts: call `re` first"
-        );
+        assert!(holds, "a cast to a real type would lose the imaginary parts: call `re` first");
         Var::from_node(self.node.clone().cast(kind))
     }
 

@@ -123,33 +123,18 @@ impl<'r, T: Scalar> Constant<'r, T> {
     /// A conjugated view has no plain form, so it goes step by step too, and records nothing there.
     #[inline]
     fn of(sum: &Sum<'_, 'r, Graph, T>) -> Option<Self> {
-        if sum
-            .operands
-            .iter()
-            .any(|operand| operand.edge.is_some() || operand.source.conj())
-        {
+        if sum.operands.iter().any(|operand| operand.edge.is_some() || operand.source.conj()) {
             return None;
         }
-        let weights = sum
-            .weights
-            .iter()
-            .map(|weight| weight.alpha.number().map(Weight::new));
+        let weights = sum.weights.iter().map(|weight| weight.alpha.number().map(Weight::new));
         Some(Self {
             weights: weights.collect::<Option<_>>()?,
-            operands: sum
-                .operands
-                .iter()
-                .map(|operand| operand.source.view())
-                .collect(),
+            operands: sum.operands.iter().map(|operand| operand.source.view()).collect(),
         })
     }
 
     fn sum<'a>(&'a self, like: &Sum<'a, '_, Graph, T>) -> Sum<'a, 'r, Host, T> {
-        Sum {
-            formula: like.formula,
-            operands: &self.operands,
-            weights: &self.weights,
-        }
+        Sum { formula: like.formula, operands: &self.operands, weights: &self.weights }
     }
 }
 
@@ -159,8 +144,7 @@ fn primitive<T: Scalar>(
     context: &mut Context,
 ) -> Result<(), Error> {
     let scales = [c.alpha.into_scale(), c.beta.into_scale()];
-    c.tensor
-        .contract_scaled(c.labels, scales, operands, context)
+    c.tensor.contract_scaled(c.labels, scales, operands, context)
 }
 
 // A node owns its numbers for as long as any rule reads them. So no allocation is temporary and
@@ -242,17 +226,10 @@ impl Storage for Graph {
         context: &mut Context,
     ) -> Result<(), Error> {
         let in_place = !target.is_tracked() && target.value.is_writable();
-        match beta
-            .number()
-            .filter(|_| in_place)
-            .and_then(|beta| Some((beta, Constant::of(sum)?)))
-        {
-            Some((beta, plain)) => Host::assign(
-                &mut target.value.as_target(),
-                beta,
-                &plain.sum(sum),
-                context,
-            ),
+        match beta.number().filter(|_| in_place).and_then(|beta| Some((beta, Constant::of(sum)?))) {
+            Some((beta, plain)) => {
+                Host::assign(&mut target.value.as_target(), beta, &plain.sum(sum), context)
+            }
             None => stepwise::assign(target, beta, sum, context),
         }
     }
@@ -267,20 +244,14 @@ impl Storage for Graph {
         };
         let (numbers, shape) =
             Host::create(Lifetime::Temporary, &plain.sum(sum), context)?.into_parts();
-        Ok(Value::new(
-            Elements::of(numbers),
-            Form::row_major(Kind::of::<T>(), &shape).into(),
-        )
-        .into())
+        Ok(Value::new(Elements::of(numbers), Form::row_major(Kind::of::<T>(), &shape).into())
+            .into())
     }
 }
 
 impl Accept<Host> for Graph {
     fn accept<'a, T: Scalar>(operand: <Host as Storage>::Ref<'a, T>) -> Self::Ref<'a, T> {
-        Read {
-            source: Source::of(operand),
-            edge: None,
-        }
+        Read { source: Source::of(operand), edge: None }
     }
 }
 

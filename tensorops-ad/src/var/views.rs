@@ -31,11 +31,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
         let axes = axes.into_dim();
         let (axes, rank) = (axes.slice(), self.ndim());
         let complete = axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis));
-        assert!(
-            complete,
-            "{axes:?} is not a permutation of the axes of shape {:?}",
-            self.shape()
-        );
+        assert!(complete, "{axes:?} is not a permutation of the axes of shape {:?}", self.shape());
         self.permuted(axes.iter().copied())
     }
 
@@ -98,11 +94,7 @@ impl<T: Element, D: Dimension> Var<T, D> {
     #[track_caller]
     pub fn into_dimensionality<E: Dimension>(self) -> Var<T, E> {
         let rank = E::NDIM.unwrap_or(self.ndim());
-        assert!(
-            rank == self.ndim(),
-            "shape {:?} does not have rank {rank}",
-            self.shape()
-        );
+        assert!(rank == self.ndim(), "shape {:?} does not have rank {rank}", self.shape());
         Var::from_node(self.node)
     }
 }

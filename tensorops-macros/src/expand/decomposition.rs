@@ -12,13 +12,7 @@ pub fn result(
     decomposition: &Decomposition,
     tensor: &TokenStream,
 ) -> TokenStream {
-    let Decomposition {
-        method,
-        name,
-        options,
-        parts,
-        results,
-    } = decomposition;
+    let Decomposition { method, name, options, parts, results } = decomposition;
     let span = generated(method.span());
     let glue = quote_spanned!(span=> #root::internal::linalg);
     let legs = [0, parts.len() - 1].map(|side| {
@@ -32,10 +26,7 @@ pub fn result(
     let options: Vec<TokenStream> = match &*method.to_string() {
         "svd" if options.is_empty() => vec![quote_spanned!(span=> #root::Cut::rank(!0))],
         "eigh" if options.is_empty() => vec![quote_spanned!(span=> #root::Cut::lowest(!0))],
-        _ => options
-            .iter()
-            .map(|option| parenthesised(option).into())
-            .collect(),
+        _ => options.iter().map(|option| parenthesised(option).into()).collect(),
     };
     let [matrix, factors, error] = ["matrix", "factors", "error"].map(|name| local(name, span));
     let name = format!("`{name}`");

@@ -99,19 +99,12 @@ fn panicking(root: &TokenTree, steps: &[(&Statement, TokenStream)]) -> TokenStre
             _ => value,
         });
     }
-    if binds && !has_value {
-        code
-    } else {
-        quote!({ #code })
-    }
+    if binds && !has_value { code } else { quote!({ #code }) }
 }
 
 fn returning(steps: &[(&Statement, TokenStream)]) -> TokenStream {
     let span = Span::mixed_site();
-    let (ok, err) = (
-        quote!(::core::result::Result::Ok),
-        quote!(::core::result::Result::Err),
-    );
+    let (ok, err) = (quote!(::core::result::Result::Ok), quote!(::core::result::Result::Err));
     let (value, error) = (local("value", span), local("error", span));
     let mut rest = None;
     for (statement, result) in steps.iter().rev() {

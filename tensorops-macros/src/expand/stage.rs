@@ -24,12 +24,10 @@ impl<'a> Numbering<'a> {
     fn numbers(&mut self, labels: &'a [Label]) -> Vec<usize> {
         let number = |label: &'a Label| {
             let mut visible = (0..self.shared).chain(self.term_start..self.names.len());
-            visible
-                .find(|&number| self.names[number] == label.name)
-                .unwrap_or_else(|| {
-                    self.names.push(&label.name);
-                    self.names.len() - 1
-                })
+            visible.find(|&number| self.names[number] == label.name).unwrap_or_else(|| {
+                self.names.push(&label.name);
+                self.names.len() - 1
+            })
         };
         labels.iter().map(number).collect()
     }
@@ -76,11 +74,8 @@ impl Writer {
                 ));
             }
             let order = numbering.numbers(&term.order);
-            let (starts, ends): (Vec<_>, Vec<_>) = term
-                .groups
-                .iter()
-                .map(|group| (group.start, group.end))
-                .unzip();
+            let (starts, ends): (Vec<_>, Vec<_>) =
+                term.groups.iter().map(|group| (group.start, group.end)).unzip();
             terms.push(quote_spanned!(span=> #glue::Product {
                 operands: &[#(#operands),*],
                 groups: &[#(#starts..#ends),*],

@@ -81,10 +81,7 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
 }
 
 fn evaluated(input: &Input) -> TokenStream {
-    let (span, value) = (
-        generated(input.tokens[0].span()),
-        parenthesised(&input.tokens),
-    );
+    let (span, value) = (generated(input.tokens[0].span()), parenthesised(&input.tokens));
     let glue = glue(span);
     match input.labels {
         Some(_) => quote_spanned!(span=> #value.as_tensor_operand()),

@@ -22,11 +22,7 @@ pub fn is_read(target: &[TokenTree], inputs: &[Input]) -> bool {
 fn leading_path(tokens: &[TokenTree]) -> Path {
     let mut path = vec![tokens[0].to_string()];
     let mut rest = &tokens[1..];
-    while let [
-        dot,
-        field @ (TokenTree::Ident(_) | TokenTree::Literal(_)),
-        after @ ..,
-    ] = rest
+    while let [dot, field @ (TokenTree::Ident(_) | TokenTree::Literal(_)), after @ ..] = rest
         && is_any_of(dot, ".")
         && !is_called(after)
     {
@@ -38,9 +34,7 @@ fn leading_path(tokens: &[TokenTree]) -> Path {
 }
 
 fn is_called(after: &[TokenTree]) -> bool {
-    let arguments = after
-        .first()
-        .and_then(|next| delimited(next, Delimiter::Parenthesis));
+    let arguments = after.first().and_then(|next| delimited(next, Delimiter::Parenthesis));
     arguments.is_some() || starts_with(after, "::") || starts_with(after, "!")
 }
 
@@ -48,9 +42,7 @@ fn is_called(after: &[TokenTree]) -> bool {
 fn roots(target: &[TokenTree], paths: &mut Vec<Path>) {
     let tokens = unwrapped(target);
     let is_prefix = |place: &usize| {
-        ["&", "*", "mut"]
-            .iter()
-            .any(|prefix| starts_with(&tokens[*place..], prefix))
+        ["&", "*", "mut"].iter().any(|prefix| starts_with(&tokens[*place..], prefix))
     };
     match &tokens[(0..).take_while(is_prefix).count()..] {
         rest @ [TokenTree::Ident(_), after @ ..] if !is_called(after) => {

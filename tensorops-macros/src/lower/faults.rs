@@ -19,10 +19,7 @@ pub fn no_tensor(statement: &Statement) -> Error {
             "write labels in square brackets, last in each operand, as in `a[i,j]` or `conj(a[i,j])`"
         }
     };
-    error(
-        &statement.right.tokens,
-        format_args!("there is no tensor with labels here: {fix}"),
-    )
+    error(&statement.right.tokens, format_args!("there is no tensor with labels here: {fix}"))
 }
 
 /// A label that occurs once and is not on the left. `open` has all such labels of its term.
@@ -45,10 +42,7 @@ pub fn lone(
     if let Some(tensor) = only_label {
         let letters: Vec<String> = label.name.chars().map(String::from).collect();
         if letters.len() > 1 && missing.is_some() && label.name.chars().all(char::is_alphabetic) {
-            fix = format!(
-                "several labels need commas, as in `[{}]`",
-                letters.join(",")
-            );
+            fix = format!("several labels need commas, as in `[{}]`", letters.join(","));
         } else {
             let name = text(&tensor.tokens);
             fix += &format!("; for one element, write `{{ {name}[{label}] }}`");
@@ -112,10 +106,7 @@ fn hidden_use(statement: &Statement, label: &Label) -> Option<String> {
             _ => false,
         })
     }
-    let mut scalars = statement
-        .inputs
-        .iter()
-        .filter(|input| input.labels.is_none());
+    let mut scalars = statement.inputs.iter().filter(|input| input.labels.is_none());
     let scalar = scalars.find(|input| holds(&input.tokens[1..], &label.name))?;
     Some(format!(
         "`{}` is read as a plain Rust number; labels come last, in square brackets, as in `a.t()[i,j]` or `conj(a[i,j])`",

@@ -116,10 +116,7 @@ pub fn statement(statement: &Statement) -> Result<Lowered> {
 
 /// The labels that `..` stands for.
 fn ncon_legs(statement: &Statement) -> Result<Vec<Vec<Label>>> {
-    let labels = statement
-        .inputs
-        .iter()
-        .filter_map(|input| input.labels.as_ref());
+    let labels = statement.inputs.iter().filter_map(|input| input.labels.as_ref());
     let negative = |label: &&Label| label.integer().is_some_and(i128::is_negative);
     let mut open: Vec<&Label> = labels.flatten().filter(negative).collect();
     open.sort_by_key(|label| std::cmp::Reverse(label.integer()));
@@ -159,18 +156,11 @@ fn transfer(lowered: &mut Lowered, legs: &[Vec<Label>], statement: &Statement) -
         }
         (axes.clone(), axes)
     };
-    let operand = Operand {
-        source: Source::Right,
-        name: text(&statement.right.tokens),
-        labels,
-        conj: false,
-    };
+    let operand =
+        Operand { source: Source::Right, name: text(&statement.right.tokens), labels, conj: false };
     Stage {
         name: right.name.clone(),
         output,
-        terms: vec![Product {
-            operands: vec![operand],
-            ..Product::default()
-        }],
+        terms: vec![Product { operands: vec![operand], ..Product::default() }],
     }
 }

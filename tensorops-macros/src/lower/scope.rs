@@ -27,21 +27,12 @@ pub fn distinct<'a>(labels: impl IntoIterator<Item = &'a Label>) -> Vec<Label> {
 
 impl<'a> Scopes<'a> {
     pub fn new(statement: &'a Statement) -> Self {
-        Self {
-            statement,
-            is_ncon: false,
-            summed: Vec::new(),
-        }
+        Self { statement, is_ncon: false, summed: Vec::new() }
     }
 
     /// The whole right side, whose open labels must be `output`.
     pub fn right_side(&mut self, name: String, output: Vec<Label>) -> Result<Stage> {
-        let Statement {
-            attributes,
-            right,
-            inputs,
-            ..
-        } = self.statement;
+        let Statement { attributes, right, inputs, .. } = self.statement;
         if !self.has_tensor(right) {
             return Err(faults::no_tensor(self.statement));
         }
@@ -51,13 +42,9 @@ impl<'a> Scopes<'a> {
                 "label `{label}` is on the left, so it is kept: remove it there, or from `#[sum(..)]`"
             );
         }
-        let mut labels = inputs
-            .iter()
-            .flat_map(|input| input.labels.iter().flatten());
+        let mut labels = inputs.iter().flat_map(|input| input.labels.iter().flatten());
         self.is_ncon = labels.all(|label| label.integer().is_some())
-            && output
-                .iter()
-                .all(|label| label.integer().is_some_and(i128::is_negative));
+            && output.iter().all(|label| label.integer().is_some_and(i128::is_negative));
         let mut terms = Vec::new();
         for term in &right.terms {
             let (product, open) = self.product(term, &output)?;
@@ -78,11 +65,7 @@ impl<'a> Scopes<'a> {
                 );
             }
         }
-        Ok(Stage {
-            name,
-            output,
-            terms,
-        })
+        Ok(Stage { name, output, terms })
     }
 
     /// A term and its open labels: those in `kept`, and those that occur once.
@@ -99,9 +82,7 @@ impl<'a> Scopes<'a> {
             });
         }
         let count = product.operands.len();
-        product
-            .groups
-            .retain(|group| (2..count).contains(&group.len()));
+        product.groups.retain(|group| (2..count).contains(&group.len()));
         product.groups.dedup();
 
         let uses = || product.operands.iter().flat_map(|operand| &operand.labels);
@@ -122,12 +103,7 @@ impl<'a> Scopes<'a> {
             summed.sort_by_key(Label::integer);
             summed
         } else {
-            distinct(
-                attributes
-                    .order
-                    .iter()
-                    .filter(|label| summed.contains(label)),
-            )
+            distinct(attributes.order.iter().filter(|label| summed.contains(label)))
         };
         Ok((product, open))
     }
@@ -164,18 +140,12 @@ impl<'a> Scopes<'a> {
                 }
                 _ => match self.tensor(factor, conj) {
                     Some(operand) => product.operands.push(operand),
-                    None => product
-                        .weight
-                        .factors
-                        .push(conjugated(self.number(factor)?)),
+                    None => product.weight.factors.push(conjugated(self.number(factor)?)),
                 },
             }
         }
         for divisor in &part.divisors {
-            product
-                .weight
-                .divisors
-                .push(conjugated(self.number(divisor)?));
+            product.weight.divisors.push(conjugated(self.number(divisor)?));
         }
         Ok(())
     }
@@ -220,10 +190,8 @@ impl<'a> Scopes<'a> {
     }
 
     fn has_tensor(&self, sum: &Sum) -> bool {
-        let mut factors = sum
-            .terms
-            .iter()
-            .flat_map(|term| term.factors.iter().chain(&term.divisors));
+        let mut factors =
+            sum.terms.iter().flat_map(|term| term.factors.iter().chain(&term.divisors));
         factors.any(|factor| match factor {
             Factor::Input(position) => self.statement.inputs[*position].labels.is_some(),
             Factor::Literal(_) => false,
@@ -245,11 +213,7 @@ impl<'a> Scopes<'a> {
             }
             terms.push(product);
         }
-        Ok(Stage {
-            name: format!("({})", text(&sum.tokens)),
-            output,
-            terms,
-        })
+        Ok(Stage { name: format!("({})", text(&sum.tokens)), output, terms })
     }
 
     /// A scalar or a divisor.
@@ -265,11 +229,7 @@ impl<'a> Scopes<'a> {
                     tokens: Vec::new(),
                 };
                 let (product, output) = self.product(&term, &[])?;
-                Stage {
-                    name: operand.name,
-                    output,
-                    terms: vec![product],
-                }
+                Stage { name: operand.name, output, terms: vec![product] }
             }
             (Factor::Group { sum, conj }, _) => {
                 let number = if self.has_tensor(sum) {

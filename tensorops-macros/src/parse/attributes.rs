@@ -13,10 +13,7 @@ const KNOWN: &str = "expected `#[sum(k)]`, `#[order(k, l)]` or `#[with(&mut cont
 pub fn parse(mut tokens: &[TokenTree]) -> Result<(Attributes, &[TokenTree])> {
     let mut attributes = Attributes::default();
     while starts_with(tokens, "#") {
-        let Some(group) = tokens
-            .get(1)
-            .and_then(|next| delimited(next, Delimiter::Bracket))
-        else {
+        let Some(group) = tokens.get(1).and_then(|next| delimited(next, Delimiter::Bracket)) else {
             refuse!(&tokens[..1], "{KNOWN}; a comment starts with `//`");
         };
         let inner = unwrapped(&contents(group));
@@ -56,10 +53,7 @@ fn add(entry: &[TokenTree], attributes: &mut Attributes) -> Result<()> {
     };
     for label in labels::list(arguments)? {
         if list.contains(&label) {
-            refuse!(
-                &label.tokens,
-                "label `{label}` is in `#[{name}(..)]` twice: remove one"
-            );
+            refuse!(&label.tokens, "label `{label}` is in `#[{name}(..)]` twice: remove one");
         }
         list.push(label);
     }

@@ -12,18 +12,8 @@ use crate::syntax::{Decomposition, Destination, Label, Left, Legs, Part, Tokens}
 
 /// A decomposition's name, the number of its factors, its options, and how it is written.
 const FORMS: [(&str, usize, [usize; 2], &str); 4] = [
-    (
-        "svd",
-        3,
-        [0, 1],
-        "u[i,k], s[k], vh[k,j] := svd(a[i,j], cut)",
-    ),
-    (
-        "split",
-        2,
-        [2, 2],
-        "l[i,k], r[k,j] := split(a[i,j], cut, Absorb::Both)",
-    ),
+    ("svd", 3, [0, 1], "u[i,k], s[k], vh[k,j] := svd(a[i,j], cut)"),
+    ("split", 2, [2, 2], "l[i,k], r[k,j] := split(a[i,j], cut, Absorb::Both)"),
     ("qr", 2, [0, 0], "q[i,k], r[k,j] := qr(a[i,j])"),
     ("eigh", 2, [0, 1], "w[k], u[i,k] := eigh(h[i,j], cut)"),
 ];
@@ -52,37 +42,25 @@ pub fn recognise(
         return Ok(None);
     };
     if !starts_with(operator, ":=") {
-        refuse!(
-            operator,
-            "a decomposition makes new tensors: write `{usage}`"
-        );
+        refuse!(operator, "a decomposition makes new tensors: write `{usage}`");
     }
     let call = contents(call);
     let mut arguments: Vec<Tokens> = entries(&call).map(<[_]>::to_vec).collect();
     if !(least + 1..=most + 1).contains(&arguments.len()) {
-        refuse!(
-            right,
-            "these are not the arguments of `{name}`: write `{usage}`"
-        );
+        refuse!(right, "these are not the arguments of `{name}`: write `{usage}`");
     }
     let tensor = arguments.remove(0);
-    let mut targets = entries(left)
-        .map(|tokens| target(tokens, operator))
-        .collect::<Result<Vec<_>>>()?;
+    let mut targets =
+        entries(left).map(|tokens| target(tokens, operator)).collect::<Result<Vec<_>>>()?;
     let has_weight = name != "qr" && targets.len() == count + 1 && targets[count].axes.is_empty();
     if targets.len() != count + usize::from(has_weight) {
         refuse!(left, "`{name}` has {count} factors: write `{usage}`");
     }
     let is_value = |target: &Target<'_>| matches!(target.destination, Some(Destination::Value));
     if targets.iter().any(is_value)
-        && targets
-            .iter()
-            .any(|target| target.destination.is_some() && !is_value(target))
+        && targets.iter().any(|target| target.destination.is_some() && !is_value(target))
     {
-        refuse!(
-            left,
-            "name all of the factors, or none of them to get a tuple"
-        );
+        refuse!(left, "name all of the factors, or none of them to get a tuple");
     }
 
     // The place of each target in what the method returns, and the targets that are not vectors.
@@ -96,10 +74,8 @@ pub fn recognise(
         "eigh" => (Some(0), vec![1]),
         _ => (None, vec![0, 1]),
     };
-    let mut sides: Vec<Vec<Label>> = factors
-        .iter()
-        .map(|&place| targets[place].axes.concat())
-        .collect();
+    let mut sides: Vec<Vec<Label>> =
+        factors.iter().map(|&place| targets[place].axes.concat()).collect();
     let bond = match values {
         Some(place) => match &targets[place].axes.concat()[..] {
             [bond] => bond.clone(),
@@ -110,10 +86,7 @@ pub fn recognise(
         },
         None => match sides[0].iter().find(|label| sides[1].contains(label)) {
             Some(bond) => bond.clone(),
-            None => refuse!(
-                left,
-                "the factors must share a label, the new bond: write `{usage}`"
-            ),
+            None => refuse!(left, "the factors must share a label, the new bond: write `{usage}`"),
         },
     };
     let mut parts = Vec::new();
@@ -154,34 +127,22 @@ pub fn recognise(
             .collect(),
     };
     let legs = Legs::Listed(all.into_iter().map(|label| vec![label]).collect());
-    Ok(Some((
-        Left::New(Destination::Factors(decomposition), legs),
-        tensor,
-    )))
+    Ok(Some((Left::New(Destination::Factors(decomposition), legs), tensor)))
 }
 
 fn entries(tokens: &[TokenTree]) -> impl Iterator<Item = &[TokenTree]> {
-    tokens
-        .split(|token| is_any_of(token, ","))
-        .filter(|entry| !entry.is_empty())
+    tokens.split(|token| is_any_of(token, ",")).filter(|entry| !entry.is_empty())
 }
 
 fn target<'a>(tokens: &'a [TokenTree], operator: &[TokenTree]) -> Result<Target<'a>> {
     let (last, before) = tokens.split_last().expect("an entry is not empty");
-    let (place, axes) = match delimited(last, Delimiter::Bracket)
-        .map(labels::legs)
-        .transpose()?
-    {
+    let (place, axes) = match delimited(last, Delimiter::Bracket).map(labels::legs).transpose()? {
         Some(Legs::Listed(axes)) => (before, axes),
         Some(Legs::Ncon) => refuse!(tokens, "list the labels of each factor"),
         None => (tokens, Vec::new()),
     };
     if text(place) == "_" {
-        return Ok(Target {
-            tokens,
-            destination: None,
-            axes,
-        });
+        return Ok(Target { tokens, destination: None, axes });
     }
     if starts_with(place, "let") || starts_with(place, "mut") {
         refuse!(&place[..1], "`:=` binds new, mutable tensors by itself");
@@ -189,11 +150,7 @@ fn target<'a>(tokens: &'a [TokenTree], operator: &[TokenTree]) -> Result<Target<
     if !place.is_empty() {
         rust::check(place)?;
     }
-    Ok(Target {
-        tokens,
-        destination: Some(destination(place, operator)?),
-        axes,
-    })
+    Ok(Target { tokens, destination: Some(destination(place, operator)?), axes })
 }
 
 /// The columns of a Hermitian operand. The nth of them is the partner of its nth row.
@@ -208,15 +165,9 @@ fn partners(tensor: &[TokenTree], rows: &[Label], method: &Ident) -> Result<Vec<
         );
     };
     let is_open = |label: &&Label| labels.iter().filter(|other| other == label).count() == 1;
-    let (own, columns): (Vec<&Label>, Vec<&Label>) = labels
-        .iter()
-        .filter(is_open)
-        .partition(|label| rows.contains(label));
-    let partner = |row| {
-        columns
-            .get(own.iter().position(|label| *label == row)?)
-            .copied()
-    };
+    let (own, columns): (Vec<&Label>, Vec<&Label>) =
+        labels.iter().filter(is_open).partition(|label| rows.contains(label));
+    let partner = |row| columns.get(own.iter().position(|label| *label == row)?).copied();
     let paired: Option<Vec<&Label>> = rows.iter().map(partner).collect();
     let paired = paired.filter(|paired| paired.len() == columns.len());
     Ok(paired.unwrap_or(columns).into_iter().cloned().collect())
@@ -233,19 +184,10 @@ mod tests {
             ("u[i,k], vh[k,j] := svd(a[i,j])", "has 3 factors"),
             ("l[i,k], r[k,j] := split(a[i,j], cut)", "Absorb::Both"),
             ("q[i,k], [k,j] := qr(a[i,j])", "name all of the factors"),
-            (
-                "u[i,k], s[k,k], vh[k,j] := svd(a[i,j])",
-                "the values have one label",
-            ),
-            (
-                "u[i,k], s[k], vh[l,j] := svd(a[i,j])",
-                "lacks the new bond `k`",
-            ),
+            ("u[i,k], s[k,k], vh[k,j] := svd(a[i,j])", "the values have one label"),
+            ("u[i,k], s[k], vh[l,j] := svd(a[i,j])", "lacks the new bond `k`"),
             ("q[i,k], r[l,j] := qr(a[i,j])", "must share a label"),
-            (
-                "q[k,i], r[k,i,j] := qr(a[i,j])",
-                "label `i` is on the factors twice",
-            ),
+            ("q[k,i], r[k,i,j] := qr(a[i,j])", "label `i` is on the factors twice"),
             ("q[i,k], r[k,j] := qr(a[i,j,l])", "label `l` occurs once"),
             ("q[..], r[k,j] := qr(a[i,j])", "list the labels"),
             ("w[k], u[i,k] := eigh(a[i,l] * b[l,j])", "takes one tensor"),
@@ -254,10 +196,7 @@ mod tests {
         for (notation, fix) in cases {
             let tokens: proc_macro2::TokenStream = notation.parse().unwrap();
             let parsed = parse::statements(&Vec::from_iter(tokens));
-            let error = parsed
-                .and_then(|all| lower::statement(&all[0]))
-                .err()
-                .expect(notation);
+            let error = parsed.and_then(|all| lower::statement(&all[0])).err().expect(notation);
             assert!(error.to_string().contains(fix), "{notation}: {error}");
         }
     }

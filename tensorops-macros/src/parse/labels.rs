@@ -8,10 +8,7 @@ use crate::syntax::{Label, Legs, Tokens};
 
 /// The labels of an operand or an attribute.
 pub fn list(brackets: &Group) -> Result<Vec<Label>> {
-    entries(brackets)?
-        .iter()
-        .map(|entry| label(entry))
-        .collect()
+    entries(brackets)?.iter().map(|entry| label(entry)).collect()
 }
 
 /// The brackets on the left, which may also hold `..` or fused labels.
@@ -33,11 +30,7 @@ pub fn legs(brackets: &Group) -> Result<Legs> {
         },
         _ => Ok(vec![label(entry)?]),
     };
-    entries
-        .iter()
-        .map(leg)
-        .collect::<Result<_>>()
-        .map(Legs::Listed)
+    entries.iter().map(leg).collect::<Result<_>>().map(Legs::Listed)
 }
 
 /// The non-empty runs between separators. A `;` may have nothing on one side, and a `,` nothing after it.
@@ -88,10 +81,7 @@ fn label(tokens: &[TokenTree]) -> Result<Label> {
         }
         let subtracts = starts_with(rest, "-") && name.parse::<i64>().is_err();
         if let Some((next, length)) = leading_label(rest).filter(|_| !subtracts) {
-            refuse!(
-                &rest[..length],
-                "labels need commas between them: write `{name}, {next}`"
-            );
+            refuse!(&rest[..length], "labels need commas between them: write `{name}, {next}`");
         }
     }
     let fix = if delimited(&tokens[0], Delimiter::Parenthesis).is_some() {

@@ -28,9 +28,7 @@ pub fn bound_names(tokens: &[TokenTree]) -> Vec<Ident> {
     for (place, token) in tokens.iter().enumerate() {
         let is_path = place > 0 && is_any_of(&tokens[place - 1], ".:*");
         let rest = &tokens[place + 1..];
-        let labels = rest
-            .first()
-            .and_then(|next| delimited(next, Delimiter::Bracket));
+        let labels = rest.first().and_then(|next| delimited(next, Delimiter::Bracket));
         let after = &rest[usize::from(labels.is_some())..];
         // A comma follows each factor of a decomposition but the last.
         let binds = starts_with(after, ":=") || labels.is_some() && starts_with(after, ",");
@@ -53,9 +51,7 @@ fn statement(tokens: &[TokenTree]) -> Result<Statement> {
         refuse!(tokens, "expected a statement after the attributes");
     };
     if let Some(TokenTree::Ident(option)) = body.first()
-        && ["order", "opt", "backend", "allocator"]
-            .iter()
-            .any(|known| option == known)
+        && ["order", "opt", "backend", "allocator"].iter().any(|known| option == known)
         && starts_with(&body[1..], "=")
     {
         refuse!(
@@ -129,16 +125,10 @@ fn find_operator(tokens: &[TokenTree]) -> Result<Option<(usize, usize)>> {
 
 fn left(tokens: &[TokenTree], operator: &[TokenTree]) -> Result<Left> {
     if starts_with(tokens, "let") || starts_with(tokens, "mut") {
-        refuse!(
-            &tokens[..1],
-            "`:=` binds a new, mutable tensor by itself: write `c[i,j] := ..`"
-        );
+        refuse!(&tokens[..1], "`:=` binds a new, mutable tensor by itself: write `c[i,j] := ..`");
     }
     let Some((last, target)) = tokens.split_last() else {
-        refuse!(
-            operator,
-            "expected labels before this, as in `c[i,j] = ..` or `[i,j] := ..`"
-        );
+        refuse!(operator, "expected labels before this, as in `c[i,j] = ..` or `[i,j] := ..`");
     };
     let Some(brackets) = delimited(last, Delimiter::Bracket) else {
         refuse!(

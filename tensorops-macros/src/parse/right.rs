@@ -30,10 +30,7 @@ fn term(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<(Term, usize)> 
             end += 1;
         }
         if end == tokens.len() {
-            refuse!(
-                &tokens[end - 1..],
-                "expected a tensor or a number after this"
-            );
+            refuse!(&tokens[end - 1..], "expected a tensor or a number after this");
         }
         let length = rust::length(&tokens[end..])?;
         let (written, rest) = tokens[end..].split_at(length);
@@ -48,12 +45,7 @@ fn term(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<(Term, usize)> 
         end += 1;
     }
     let sign = usize::from(is_any_of(&tokens[0], "+-"));
-    let term = Term {
-        negated,
-        factors,
-        divisors,
-        tokens: tokens[sign..end].to_vec(),
-    };
+    let term = Term { negated, factors, divisors, tokens: tokens[sign..end].to_vec() };
     Ok((term, end))
 }
 
@@ -82,17 +74,11 @@ fn check_follower(rest: &[TokenTree]) -> Result<()> {
     } else if assigns {
         (1, "expected `;` here, to end the statement before")
     } else if is(&[","]) {
-        (
-            1,
-            "unexpected `,`: join factors with `*`, and statements with `;`",
-        )
+        (1, "unexpected `,`: join factors with `*`, and statements with `;`")
     } else if matches!(next, TokenTree::Punct(_)) {
         (1, "expected `+`, `-`, `*` or `/`: put other Rust in braces")
     } else {
-        (
-            1,
-            "expected an operator before this: a product needs its `*`",
-        )
+        (1, "expected an operator before this: a product needs its `*`")
     };
     Err(error(&rest[..length], fix))
 }
@@ -110,10 +96,7 @@ fn factor(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<Factor> {
             && delimited(brackets, Delimiter::Bracket).is_some()
         {
             let (tensor, labels) = (text(&contents(argument)), text(rest));
-            refuse!(
-                tokens,
-                "`conj` goes around the labels too: write `conj({tensor}{labels})`"
-            );
+            refuse!(tokens, "`conj` goes around the labels too: write `conj({tensor}{labels})`");
         }
     }
     match tokens {
@@ -204,10 +187,9 @@ fn untyped_number(literal: &proc_macro2::Literal) -> Result<Option<Literal>> {
         "u8" | "u16" | "u32" | "u64" | "u128" | "usize" => {
             refuse!(at, "tensors hold no unsigned numbers: write `{digits}`")
         }
-        "i" | "j" | "im" => refuse!(
-            at,
-            "Rust has no imaginary literals: write `{digits} * Complex64::i()`"
-        ),
+        "i" | "j" | "im" => {
+            refuse!(at, "Rust has no imaginary literals: write `{digits} * Complex64::i()`")
+        }
         name => refuse!(at, "a product needs its `*`: write `{digits} * {name}`"),
     }
     let value = match (digits.parse(), digits.parse::<f64>()) {

@@ -9,18 +9,13 @@ use crate::source::{contents, delimited, is_any_of, refuse, starts_with, stream,
 /// prefixes, a path or a group, then fields, calls, indices and casts.
 pub fn length(tokens: &[TokenTree]) -> Result<usize> {
     let mut end = 0;
-    while ["&", "*", "mut"]
-        .iter()
-        .any(|prefix| starts_with(&tokens[end..], prefix))
-    {
+    while ["&", "*", "mut"].iter().any(|prefix| starts_with(&tokens[end..], prefix)) {
         end += 1;
     }
     let rest = &tokens[end..];
-    if [
-        "if", "match", "unsafe", "async", "const", "loop", "for", "while", "|",
-    ]
-    .iter()
-    .any(|word| starts_with(rest, word))
+    if ["if", "match", "unsafe", "async", "const", "loop", "for", "while", "|"]
+        .iter()
+        .any(|word| starts_with(rest, word))
     {
         refuse!(
             &rest[..1],
@@ -32,21 +27,16 @@ pub fn length(tokens: &[TokenTree]) -> Result<usize> {
         None => refuse!(tokens, "expected a tensor or a number after this"),
         Some(_) if starts_with(rest, "::") => 0,
         Some(_) if starts_with(rest, "<") => angles(rest)?,
-        Some(TokenTree::Punct(_)) => refuse!(
-            &rest[..1],
-            "expected a tensor, a number or `(`, but found `{}`",
-            rest[0]
-        ),
+        Some(TokenTree::Punct(_)) => {
+            refuse!(&rest[..1], "expected a tensor, a number or `(`, but found `{}`", rest[0])
+        }
         Some(_) => 1,
     };
     loop {
         let rest = &tokens[end..];
         end += match rest {
             [TokenTree::Group(group), ..]
-                if matches!(
-                    group.delimiter(),
-                    Delimiter::Parenthesis | Delimiter::Bracket
-                ) =>
+                if matches!(group.delimiter(), Delimiter::Parenthesis | Delimiter::Bracket) =>
             {
                 // `2(a[i] + b[i])` is a product with its `*` left out.
                 if end == 1 && matches!(tokens[0], TokenTree::Literal(_)) {
@@ -105,11 +95,7 @@ pub fn check(tokens: &[TokenTree]) -> Result<()> {
              write `conj(a[i,j])` to conjugate, and `tensor!(..).sqrt()` for a function of a number"
         );
     }
-    refuse!(
-        tokens,
-        "`{}` is not a Rust expression: {fault}",
-        text(tokens)
-    )
+    refuse!(tokens, "`{}` is not a Rust expression: {fault}", text(tokens))
 }
 
 /// A name with brackets that hold a list, which Rust cannot read as an index.

@@ -17,16 +17,9 @@ pub(super) struct Arena {
 impl Arena {
     /// The offset of the first gap that holds `bytes`.
     pub fn take(&mut self, bytes: usize) -> usize {
-        let bytes = bytes
-            .max(1)
-            .checked_next_multiple_of(ALIGNMENT)
-            .unwrap_or(usize::MAX);
+        let bytes = bytes.max(1).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
         let (mut start, mut place) = (0_usize, 0);
-        while let Some(next) = self
-            .live
-            .get(place)
-            .filter(|next| next.start - start < bytes)
-        {
+        while let Some(next) = self.live.get(place).filter(|next| next.start - start < bytes) {
             (start, place) = (next.end, place + 1);
         }
         let end = start.saturating_add(bytes);

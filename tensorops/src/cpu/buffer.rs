@@ -31,20 +31,13 @@ impl<T: Scalar> Buffer<T> {
     /// If the size overflows or the memory cannot be had.
     pub fn for_shape(shape: &[usize], lifetime: Lifetime) -> Result<Self, Error> {
         // ndarray wants the product in range even when another extent is 0.
-        let product = shape.iter().try_fold(1_isize, |n, &extent| {
-            n.checked_mul(extent.max(1).try_into().ok()?)
-        });
+        let product = shape
+            .iter()
+            .try_fold(1_isize, |n, &extent| n.checked_mul(extent.max(1).try_into().ok()?));
         let Some(product) = product else {
-            refuse!(
-                TooLarge,
-                "a tensor of shape {shape:?} has too many elements"
-            );
+            refuse!(TooLarge, "a tensor of shape {shape:?} has too many elements");
         };
-        let len = if shape.contains(&0) {
-            0
-        } else {
-            product as usize
-        };
+        let len = if shape.contains(&0) { 0 } else { product as usize };
         let zero_the_rest = |start: *mut T, valid: usize| {
             // SAFETY: `filled_by` gives room for `len` elements.
             (valid..len).for_each(|place| unsafe { start.add(place).write(T::zero()) });
@@ -67,9 +60,7 @@ impl<T: Scalar> Buffer<T> {
         let bytes = len.saturating_mul(size_of::<T>());
         if lifetime == Lifetime::Kept || align_of::<T>() > ALIGNMENT {
             let mut elements = Vec::<T>::new();
-            elements
-                .try_reserve_exact(len)
-                .or_else(|_| cannot_allocate(bytes))?;
+            elements.try_reserve_exact(len).or_else(|_| cannot_allocate(bytes))?;
             ask_for_huge_pages(elements.as_mut_ptr().cast(), bytes);
             fill(elements.as_mut_ptr(), 0)?;
             // SAFETY: by this function's contract.
@@ -79,11 +70,7 @@ impl<T: Scalar> Buffer<T> {
         let mut lease = Lease::new(bytes, bytes.saturating_add(bytes / 2))?;
         let block = lease.block_mut();
         // Any initialised bytes are a float. Other types may leave padding behind.
-        let known = if is_float::<T>() {
-            block.initialised
-        } else {
-            0
-        };
+        let known = if is_float::<T>() { block.initialised } else { 0 };
         block.initialised = known;
         fill(block.start().cast(), len.min(known / size_of::<T>().max(1)))?;
         if is_float::<T>() {

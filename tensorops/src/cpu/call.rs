@@ -20,21 +20,12 @@ pub(super) struct Factor {
 }
 
 impl Factor {
-    pub const ZERO: Self = Self {
-        parts: [0.0; 2],
-        exact: std::ptr::null(),
-    };
-    pub const ONE: Self = Self {
-        parts: [1.0, 0.0],
-        exact: std::ptr::null(),
-    };
+    pub const ZERO: Self = Self { parts: [0.0; 2], exact: std::ptr::null() };
+    pub const ONE: Self = Self { parts: [1.0, 0.0], exact: std::ptr::null() };
 
     #[inline]
     fn of<T: Scalar>(value: &T) -> Self {
-        Self {
-            parts: parts(value),
-            exact: std::ptr::from_ref(value).cast(),
-        }
+        Self { parts: parts(value), exact: std::ptr::from_ref(value).cast() }
     }
 }
 
@@ -90,9 +81,7 @@ impl<'a> Call<'a> {
             factors: [
                 Factor::ZERO,
                 Factor::ONE,
-                target
-                    .as_ref()
-                    .map_or(Factor::ZERO, |target| Factor::of(target.1)),
+                target.as_ref().map_or(Factor::ZERO, |target| Factor::of(target.1)),
                 weights.of_term(0),
             ],
             target: target.map(|target| target.0.0),
@@ -173,12 +162,7 @@ impl<'a> Call<'a> {
             take(Self::header(view));
             for (axis, &extent) in view.layout.shape.iter().enumerate() {
                 take(extent);
-                take(
-                    view.layout
-                        .strides
-                        .get(axis)
-                        .map_or(0, |&stride| stride as usize),
-                );
+                take(view.layout.strides.get(axis).map_or(0, |&stride| stride as usize));
             }
         }
     }

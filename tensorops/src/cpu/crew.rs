@@ -66,11 +66,8 @@ pub(super) fn lead(workers: usize, work: Work<'_>) -> bool {
     if rayon::current_thread_index().is_some() || CREW.has_leader.swap(true, Acquire) {
         return false;
     }
-    let leader = Leader {
-        helpers: workers - 1,
-    };
-    CREW.work
-        .store((&raw const work).cast_mut().cast(), Relaxed);
+    let leader = Leader { helpers: workers - 1 };
+    CREW.work.store((&raw const work).cast_mut().cast(), Relaxed);
     CREW.finished.store(0, Relaxed);
     CREW.wanted.store(leader.helpers, Relaxed);
     CREW.seats.store(leader.helpers, SeqCst);
@@ -97,10 +94,7 @@ fn recruit() {
 fn help() {
     let mut idle_since = Instant::now();
     loop {
-        if let Ok(seat) = CREW
-            .seats
-            .fetch_update(Acquire, Relaxed, |seats| seats.checked_sub(1))
-        {
+        if let Ok(seat) = CREW.seats.fetch_update(Acquire, Relaxed, |seats| seats.checked_sub(1)) {
             recruit();
             // SAFETY: by the invariant, since this seat is not finished.
             unsafe { (*CREW.work.load(Relaxed))(seat) };

@@ -24,10 +24,7 @@ impl Float {
             TypeId::of::<Complex64>(),
         ];
         let place = ids.iter().position(|&known| known == id)?;
-        Some(Self {
-            double: place % 2 == 1,
-            complex: place >= 2,
-        })
+        Some(Self { double: place % 2 == 1, complex: place >= 2 })
     }
 }
 
@@ -35,18 +32,11 @@ impl Float {
 #[inline]
 pub(super) fn parts<T: Scalar>(value: &T) -> [f64; 2] {
     let value: &dyn Any = value;
-    let real = value
-        .downcast_ref::<f64>()
-        .copied()
-        .or(value.downcast_ref::<f32>().map(|&x| x.into()));
+    let real =
+        value.downcast_ref::<f64>().copied().or(value.downcast_ref::<f32>().map(|&x| x.into()));
     let double = value.downcast_ref::<Complex64>().map(|z| [z.re, z.im]);
-    let single = value
-        .downcast_ref::<Complex32>()
-        .map(|z| [z.re.into(), z.im.into()]);
-    real.map(|x| [x, 0.0])
-        .or(double)
-        .or(single)
-        .unwrap_or_default()
+    let single = value.downcast_ref::<Complex32>().map(|z| [z.re.into(), z.im.into()]);
+    real.map(|x| [x, 0.0]).or(double).or(single).unwrap_or_default()
 }
 
 pub(crate) struct Element {
@@ -59,12 +49,7 @@ pub(crate) struct Element {
 impl Element {
     #[inline]
     pub fn of<T: Scalar>() -> &'static Self {
-        const {
-            assert!(
-                align_of::<T>() <= ALIGNMENT,
-                "a `Scalar` may be aligned to at most 64 bytes"
-            )
-        };
+        const { assert!(align_of::<T>() <= ALIGNMENT, "a `Scalar` may be aligned to at most 64 bytes") };
         const {
             &Self {
                 id: TypeId::of::<T>(),

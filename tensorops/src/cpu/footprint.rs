@@ -31,21 +31,14 @@ impl Footprint {
         element: &'static Element,
         machine: &Machine,
     ) -> Self {
-        let view = |&layout| RawView {
-            start: std::ptr::null(),
-            layout,
-            real: false,
-        };
+        let view = |&layout| RawView { start: std::ptr::null(), layout, real: false };
         let operands: Vec<_> = operands.iter().map(view).collect();
         // SAFETY: the views lead nowhere, but the program is dropped without having run.
         let call = unsafe { Call::unrunnable(&operands, view(&target), element, machine.kernel) };
         let program = Program::new(schedule, &call, machine);
         let [arena, one_worker] = [0, 1].map(|workers| program.workspace_bytes(workers) as f64);
-        let packing = if machine.kernel == Kernel::MatrixMultiply {
-            MATRIXMULTIPLY_BYTES
-        } else {
-            0.0
-        };
+        let packing =
+            if machine.kernel == Kernel::MatrixMultiply { MATRIXMULTIPLY_BYTES } else { 0.0 };
         Self {
             arena,
             scratch: one_worker - arena + packing,
@@ -67,49 +60,32 @@ impl Footprint {
         };
         let mut calls = Self::default();
         let mut call = |reads: &[Read], strides: &[isize], labels: &Axes| {
-            let renumbered = reads.iter().enumerate().map(|(position, read)| Read {
-                source: Source::Operand(position),
-                ..read.clone()
-            });
+            let renumbered = reads
+                .iter()
+                .enumerate()
+                .map(|(position, read)| Read { source: Source::Operand(position), ..read.clone() });
             let alone = Schedule {
                 extents: schedule.extents.clone(),
                 shape: schedule.shape_of(labels),
                 terms: vec![vec![Step::new(renumbered.collect(), labels.clone())]],
             };
-            let shapes: Vec<_> = reads
-                .iter()
-                .map(|read| schedule.shape_of(&read.labels))
-                .collect();
-            let layouts: Vec<_> = shapes
-                .iter()
-                .map(|shape| Layout { shape, strides })
-                .collect();
-            let target = Layout {
-                shape: &alone.shape,
-                strides: &[],
-            };
+            let shapes: Vec<_> = reads.iter().map(|read| schedule.shape_of(&read.labels)).collect();
+            let layouts: Vec<_> = shapes.iter().map(|shape| Layout { shape, strides }).collect();
+            let target = Layout { shape: &alone.shape, strides: &[] };
             calls = calls.then(Self::of(&alone, &layouts, target, element, machine));
         };
         let (mut live, mut most) = (0.0, 0.0_f64);
         for step in &schedule.terms[0] {
             for read in &step.inputs {
                 if let Source::Operand(position) = read.source {
-                    call(
-                        std::slice::from_ref(read),
-                        operands[position].strides,
-                        &read.labels,
-                    );
+                    call(std::slice::from_ref(read), operands[position].strides, &read.labels);
                     live += bytes(&read.labels);
                 }
             }
             call(&step.inputs, &[], &step.labels);
             live += bytes(&step.labels);
             most = most.max(live);
-            live -= step
-                .inputs
-                .iter()
-                .map(|read| bytes(&read.labels))
-                .sum::<f64>();
+            live -= step.inputs.iter().map(|read| bytes(&read.labels)).sum::<f64>();
         }
         Self {
             arena: calls.arena + most,

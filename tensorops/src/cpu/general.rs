@@ -23,21 +23,9 @@ impl General {
     pub fn new(nest: &Nest) -> Self {
         let (mut summed, kept): (nest::Loops, _) =
             nest.axes.iter().copied().partition(Axis::is_summed);
-        let innermost = if summed.is_empty() {
-            Axis {
-                extent: 1,
-                strides: [0; 3],
-            }
-        } else {
-            summed.remove(0)
-        };
-        Self {
-            kept,
-            innermost,
-            summed,
-            conj: nest.conj,
-            real: nest.real,
-        }
+        let innermost =
+            if summed.is_empty() { Axis { extent: 1, strides: [0; 3] } } else { summed.remove(0) };
+        Self { kept, innermost, summed, conj: nest.conj, real: nest.real }
     }
 }
 
@@ -61,11 +49,7 @@ pub(super) unsafe fn read<T: Scalar>(start: *const u8, offset: isize, real: bool
 /// # Safety
 /// The operands must be of type `T` and valid at the offsets of `plan`, whose C is not real.
 pub(super) unsafe fn loops<T: Scalar>(plan: &General, operands: &Operands, range: Range<usize>) {
-    let Operands {
-        starts: [a, b, c],
-        alpha,
-        beta,
-    } = *operands;
+    let Operands { starts: [a, b, c], alpha, beta } = *operands;
     // SAFETY: a factor's exact value is a `T` or null.
     let value = |factor: Factor| match unsafe { factor.exact.cast::<T>().as_ref() } {
         Some(&exact) => exact,
@@ -78,21 +62,12 @@ pub(super) unsafe fn loops<T: Scalar>(plan: &General, operands: &Operands, range
         let mut sum = T::zero();
         nest::for_each(&plan.summed, |summed| {
             let mut at = nest::plus(kept, summed);
-            for _ in 0..if b.is_null() {
-                0
-            } else {
-                plan.innermost.extent
-            } {
+            for _ in 0..if b.is_null() { 0 } else { plan.innermost.extent } {
                 // SAFETY: `at` is a point of the nest.
                 let element = |start, side| unsafe {
                     read::<T>(start, at[side], plan.real[side], plan.conj[side])
                 };
-                sum = sum
-                    + if a.is_null() {
-                        element(b, B)
-                    } else {
-                        element(a, A) * element(b, B)
-                    };
+                sum = sum + if a.is_null() { element(b, B) } else { element(a, A) * element(b, B) };
                 at = nest::plus(at, plan.innermost.strides);
             }
         });
@@ -100,11 +75,7 @@ pub(super) unsafe fn loops<T: Scalar>(plan: &General, operands: &Operands, range
         // SAFETY: `kept` is a point of the nest, and no other range has it.
         unsafe {
             let place = c.cast::<T>().offset(kept[C]);
-            place.write(if beta.is_zero() {
-                new
-            } else {
-                scaled(beta, place.read()) + new
-            });
+            place.write(if beta.is_zero() { new } else { scaled(beta, place.read()) + new });
         }
     });
 }

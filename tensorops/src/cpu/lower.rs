@@ -15,24 +15,13 @@ fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Loops {
     let (mut labels, mut axes) = (SmallVec::<[usize; 16]>::new(), Loops::new());
     for (tensor, (own, strides)) in tensors.into_iter().enumerate() {
         let mut row_major = 1;
-        for (place, &label) in own
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|axis| extents[*axis.1] > 1)
-        {
+        for (place, &label) in own.iter().enumerate().rev().filter(|axis| extents[*axis.1] > 1) {
             let extent = extents[label];
-            let found = labels
-                .iter()
-                .position(|&known| known == label)
-                .unwrap_or_else(|| {
-                    labels.push(label);
-                    axes.push(Axis {
-                        extent,
-                        strides: [0; 3],
-                    });
-                    axes.len() - 1
-                });
+            let found = labels.iter().position(|&known| known == label).unwrap_or_else(|| {
+                labels.push(label);
+                axes.push(Axis { extent, strides: [0; 3] });
+                axes.len() - 1
+            });
             axes[found].strides[tensor] += strides.get(place).copied().unwrap_or(row_major);
             row_major = row_major.wrapping_mul(extent as isize);
         }
@@ -64,39 +53,17 @@ impl<'a> Lowering<'a> {
         if schedule.shape.contains(&0) {
             return lowering;
         }
-        let target = call.target().unwrap_or(Layout {
-            shape: &schedule.shape,
-            strides: &[],
-        });
-        assert!(
-            target.shape == &schedule.shape[..],
-            "the schedule is for this target"
-        );
-        let terms = schedule
-            .terms
-            .iter()
-            .enumerate()
-            .filter(|term| !schedule.is_zero(term.1));
+        let target = call.target().unwrap_or(Layout { shape: &schedule.shape, strides: &[] });
+        assert!(target.shape == &schedule.shape[..], "the schedule is for this target");
+        let terms = schedule.terms.iter().enumerate().filter(|term| !schedule.is_zero(term.1));
         let mut beta = Scale::BETA;
         // With nothing to add, or only a diagonal, the rest of the target must still be scaled.
         let repeats =
             |labels: &[usize]| (1..labels.len()).any(|end| labels[..end].contains(&labels[end]));
-        if terms
-            .clone()
-            .next()
-            .is_none_or(|(_, steps)| repeats(&steps[steps.len() - 1].labels))
-        {
+        if terms.clone().next().is_none_or(|(_, steps)| repeats(&steps[steps.len() - 1].labels)) {
             let labels: Vec<usize> = (0..target.shape.len()).collect();
-            let axes = loops(
-                target.shape,
-                [(&[], &[]), (&[], &[]), (&labels, target.strides)],
-            );
-            let nest = Nest {
-                axes,
-                conj: [false; 2],
-                real: [false; 3],
-                unary: true,
-            };
+            let axes = loops(target.shape, [(&[], &[]), (&[], &[]), (&labels, target.strides)]);
+            let nest = Nest { axes, conj: [false; 2], real: [false; 3], unary: true };
             lowering.nest(
                 nest,
                 Wiring {
@@ -151,20 +118,12 @@ impl<'a> Lowering<'a> {
             }
             let is_last = number + 1 == steps.len();
             real[C] = !is_last && real[A] && real[B] && self.machine.is_tuned();
-            let (alpha, beta) = if is_last {
-                (alpha, beta)
-            } else {
-                (Scale::ONE, Scale::ZERO)
-            };
+            let (alpha, beta) = if is_last { (alpha, beta) } else { (Scale::ONE, Scale::ZERO) };
             places[C] = if is_last {
                 tensors[C].1 = target.strides;
                 Place::of(Base::Target)
             } else {
-                let len = step
-                    .labels
-                    .iter()
-                    .map(|&label| schedule.extents[label])
-                    .product();
+                let len = step.labels.iter().map(|&label| schedule.extents[label]).product();
                 self.temporary(len, real[C])
             };
             let nest = Nest {
@@ -173,33 +132,19 @@ impl<'a> Lowering<'a> {
                 real,
                 unary: step.inputs.len() == 1,
             };
-            self.nest(
-                nest,
-                Wiring {
-                    places,
-                    alpha,
-                    beta,
-                },
-            );
+            self.nest(nest, Wiring { places, alpha, beta });
             places[..C].iter().for_each(|&place| self.free(place));
             results.push((places[C], real[C]));
         }
     }
 
     pub fn element_size(&self, real: bool) -> usize {
-        if real {
-            self.call.element.real_size
-        } else {
-            self.call.element.size
-        }
+        if real { self.call.element.real_size } else { self.call.element.size }
     }
 
     pub fn temporary(&mut self, len: usize, real: bool) -> Place {
         let offset = self.arena.take(len.saturating_mul(self.element_size(real)));
-        Place {
-            base: Base::Arena,
-            offset: offset as isize,
-        }
+        Place { base: Base::Arena, offset: offset as isize }
     }
 
     pub fn free(&mut self, place: Place) {

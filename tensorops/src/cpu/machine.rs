@@ -28,13 +28,7 @@ pub enum Kernel {
 impl Kernel {
     /// The kernels that run on this machine, the fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        let all = [
-            Self::Avx512,
-            Self::Avx2,
-            Self::Neon,
-            Self::MatrixMultiply,
-            Self::Loops,
-        ];
+        let all = [Self::Avx512, Self::Avx2, Self::Neon, Self::MatrixMultiply, Self::Loops];
         all.into_iter().filter(|kernel| kernel.is_available())
     }
 
@@ -66,21 +60,14 @@ impl Machine {
         let Some(kernel) =
             Kernel::available().find(|&other| kernel == Kernel::Auto || kernel == other)
         else {
-            refuse!(
-                Unsupported,
-                "this machine cannot run the {kernel:?} kernels"
-            );
+            refuse!(Unsupported, "this machine cannot run the {kernel:?} kernels");
         };
         let tuned = if kernel == Kernel::MatrixMultiply {
             Kernel::available().next()
         } else {
             Some(kernel)
         };
-        Ok(Self {
-            kernel,
-            float: Float::of(element.id),
-            simd: tuned.and_then(Simd::for_kernel),
-        })
+        Ok(Self { kernel, float: Float::of(element.id), simd: tuned.and_then(Simd::for_kernel) })
     }
 
     /// Whether contractions run on the tuned kernels, which care about layouts and keep a product

@@ -29,24 +29,16 @@ impl Matmul {
         let run_task = |task: usize| {
             let [row, column] = [task % parts / across * TASK[0], task % across * TASK[1]];
             let corner = nest::plus(self.rows.offsets(row), self.columns.offsets(column));
-            let shape = [
-                TASK[0].min(self.rows.extent - row),
-                TASK[1].min(self.columns.extent - column),
-            ];
+            let shape =
+                [TASK[0].min(self.rows.extent - row), TASK[1].min(self.columns.extent - column)];
             // SAFETY: by the contract.
-            nest::for_each_in(
-                &self.batches,
-                task / parts..task / parts + 1,
-                |batch| unsafe {
-                    self.multiply(operands, nest::plus(batch, corner), shape);
-                },
-            );
+            nest::for_each_in(&self.batches, task / parts..task / parts + 1, |batch| unsafe {
+                self.multiply(operands, nest::plus(batch, corner), shape);
+            });
         };
         // SAFETY: each task has its own part of C.
         unsafe {
-            team.share(parts * nest::count(&self.batches), 1, |tasks, _| {
-                tasks.for_each(run_task)
-            })
+            team.share(parts * nest::count(&self.batches), 1, |tasks, _| tasks.for_each(run_task))
         }
     }
 

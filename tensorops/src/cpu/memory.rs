@@ -35,15 +35,7 @@ unsafe impl Sync for Block {}
 
 impl Block {
     fn layout(bytes: usize) -> Option<Layout> {
-        Layout::from_size_align(
-            bytes,
-            if bytes >= HUGE_PAGE {
-                HUGE_PAGE
-            } else {
-                ALIGNMENT
-            },
-        )
-        .ok()
+        Layout::from_size_align(bytes, if bytes >= HUGE_PAGE { HUGE_PAGE } else { ALIGNMENT }).ok()
     }
 
     fn new(bytes: usize) -> Result<Self, Error> {
@@ -55,11 +47,7 @@ impl Block {
             return cannot_allocate(bytes);
         };
         ask_for_huge_pages(start.as_ptr(), bytes);
-        Ok(Self {
-            start,
-            bytes,
-            initialised: 0,
-        })
+        Ok(Self { start, bytes, initialised: 0 })
     }
 
     pub(super) fn start(&self) -> *mut u8 {
@@ -76,27 +64,19 @@ impl Drop for Block {
 }
 
 pub(super) fn cannot_allocate<T>(bytes: usize) -> Result<T, Error> {
-    refuse!(
-        TooLarge,
-        "cannot allocate {bytes} bytes for a result or for intermediates"
-    )
+    refuse!(TooLarge, "cannot allocate {bytes} bytes for a result or for intermediates")
 }
 
 /// Page faults otherwise cost more than filling a fresh buffer does.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub(super) fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
     #[cfg(target_os = "linux")]
-    if let Some(rest) = bytes
-        .checked_sub(start.align_offset(HUGE_PAGE))
-        .filter(|&rest| rest >= HUGE_PAGE)
+    if let Some(rest) =
+        bytes.checked_sub(start.align_offset(HUGE_PAGE)).filter(|&rest| rest >= HUGE_PAGE)
     {
         // SAFETY: the advice changes no contents, and failure is harmless.
         unsafe {
-            libc::madvise(
-                start.wrapping_add(bytes - rest).cast(),
-                rest,
-                libc::MADV_HUGEPAGE,
-            )
+            libc::madvise(start.wrapping_add(bytes - rest).cast(), rest, libc::MADV_HUGEPAGE)
         };
     }
 }
@@ -115,16 +95,11 @@ struct SmallBlocks {
 }
 
 impl SmallBlocks {
-    const EMPTY: Self = Self {
-        classes: [const { Vec::new() }; CLASSES],
-        bytes: 0,
-    };
+    const EMPTY: Self = Self { classes: [const { Vec::new() }; CLASSES], bytes: 0 };
 
     #[inline]
     fn pop(&mut self, class: usize) -> Option<Block> {
-        self.classes[class]
-            .pop()
-            .inspect(|block| self.bytes -= block.bytes)
+        self.classes[class].pop().inspect(|block| self.bytes -= block.bytes)
     }
 
     /// Keeps `block`. If that would pass `most` bytes, it first hands all others to `evict`.
@@ -132,10 +107,7 @@ impl SmallBlocks {
     fn push(&mut self, block: Block, most: usize, evict: fn(Block)) {
         if self.bytes + block.bytes > most {
             self.bytes = 0;
-            self.classes
-                .iter_mut()
-                .flat_map(|class| class.drain(..))
-                .for_each(evict);
+            self.classes.iter_mut().flat_map(|class| class.drain(..)).for_each(evict);
         }
         self.bytes += block.bytes;
         self.classes[class_of(block.bytes).0].push(block);
@@ -187,9 +159,8 @@ impl Lease {
         }
         let mut pool = shared();
         let sizes = || pool.iter().map(|block| block.bytes).enumerate().rev();
-        let best = sizes()
-            .filter(|block| (bytes..=most).contains(&block.1))
-            .min_by_key(|block| block.1);
+        let best =
+            sizes().filter(|block| (bytes..=most).contains(&block.1)).min_by_key(|block| block.1);
         if let Some((place, _)) = best {
             return Ok(Self(Some(pool.remove(place))));
         }
@@ -207,15 +178,11 @@ impl Lease {
     }
 
     pub fn block(&self) -> &Block {
-        self.0
-            .as_ref()
-            .expect("a lease holds its block until dropped")
+        self.0.as_ref().expect("a lease holds its block until dropped")
     }
 
     pub fn block_mut(&mut self) -> &mut Block {
-        self.0
-            .as_mut()
-            .expect("a lease holds its block until dropped")
+        self.0.as_mut().expect("a lease holds its block until dropped")
     }
 }
 

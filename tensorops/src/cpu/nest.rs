@@ -57,10 +57,7 @@ pub(super) struct Nest {
 pub(super) fn fuse(axes: &mut Loops) {
     axes.retain(|axis| axis.extent > 1);
     axes.sort_unstable_by_key(|axis| {
-        (
-            axis.is_summed(),
-            [C, B, A].map(|tensor| axis.strides[tensor].unsigned_abs()),
-        )
+        (axis.is_summed(), [C, B, A].map(|tensor| axis.strides[tensor].unsigned_abs()))
     });
     axes.dedup_by(|slow, fast| {
         let continues = slow.strides == fast.offsets(fast.extent);

@@ -46,19 +46,12 @@ impl Place {
     }
 
     pub fn moved(self, bytes: isize) -> Self {
-        Self {
-            offset: self.offset.wrapping_add(bytes),
-            ..self
-        }
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
     }
 
     #[inline(always)]
     fn find(&self, call: &Call<'_>, bases: &Bases) -> *mut u8 {
-        let own = if self.base == Base::Target {
-            bases.target
-        } else {
-            bases.arena
-        };
+        let own = if self.base == Base::Target { bases.target } else { bases.arena };
         let base = match self.base {
             Base::Operand(position) => call.operands[position].start.cast_mut(),
             Base::Fixed(constant) => constant.cast_mut(),
@@ -81,11 +74,7 @@ impl Wiring {
     pub fn with_constants(mut self, double: bool) -> Self {
         static ONES: (f32, f64) = (1.0, 1.0);
         static ZERO: [f64; 2] = [0.0; 2];
-        let one = if double {
-            (&raw const ONES.1).cast()
-        } else {
-            (&raw const ONES.0).cast()
-        };
+        let one = if double { (&raw const ONES.1).cast() } else { (&raw const ONES.0).cast() };
         for (place, constant) in self.places.iter_mut().zip([one, ZERO.as_ptr().cast()]) {
             if *place == Place::ABSENT {
                 *place = Place::of(Base::Fixed(constant));
@@ -117,16 +106,8 @@ impl Op {
     /// The call, the bases and the team's scratch must be those that the op was planned for.
     #[inline(always)]
     pub unsafe fn run(&self, call: &Call<'_>, bases: &Bases, team: &Team) {
-        let Wiring {
-            places: [a, b, c],
-            alpha,
-            beta,
-        } = &self.wiring;
-        let starts = [
-            a.find(call, bases),
-            b.find(call, bases),
-            c.find(call, bases),
-        ];
+        let Wiring { places: [a, b, c], alpha, beta } = &self.wiring;
+        let starts = [a.find(call, bases), b.find(call, bases), c.find(call, bases)];
         // SAFETY: by the contract.
         unsafe {
             // Small steps spend most of their time getting here, so they take the shortest way.
@@ -150,10 +131,7 @@ impl Op {
             alpha: call.factor(self.wiring.alpha),
             beta: call.factor(self.wiring.beta),
         };
-        let team = &Team {
-            workers: team.workers.min(self.workers),
-            ..*team
-        };
+        let team = &Team { workers: team.workers.min(self.workers), ..*team };
         // SAFETY: as for `run`, and each task has its own elements of C.
         unsafe {
             match &self.routine {

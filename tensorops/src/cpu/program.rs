@@ -35,13 +35,8 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn new(schedule: &Schedule, call: &Call<'_>, machine: &Machine) -> Self {
-        let Lowering {
-            ops,
-            cycles,
-            arena,
-            scratch_bytes,
-            ..
-        } = Lowering::of(schedule, call, machine);
+        let Lowering { ops, cycles, arena, scratch_bytes, .. } =
+            Lowering::of(schedule, call, machine);
         Self {
             element: call.element.id,
             signature: call.signature(),
@@ -65,10 +60,7 @@ impl Program {
         // SAFETY: a call made the signature.
         let fits =
             self.element == call.element.id && unsafe { call.has_signature(&self.signature) };
-        fits.then_some(Fitted {
-            program: self,
-            call,
-        })
+        fits.then_some(Fitted { program: self, call })
     }
 
     /// Roughly the heap memory held.
@@ -78,8 +70,7 @@ impl Program {
 
     /// The workspace that a run takes on a pool of `threads`.
     pub(super) fn workspace_bytes(&self, threads: usize) -> usize {
-        self.arena_bytes
-            .saturating_add(self.workers.min(threads) * self.scratch_bytes)
+        self.arena_bytes.saturating_add(self.workers.min(threads) * self.scratch_bytes)
     }
 
     /// # Safety
@@ -95,10 +86,7 @@ impl Program {
             // SAFETY: by the contract.
             return unsafe { self.run_in_workspace(call, target, workspace) };
         }
-        let bases = Bases {
-            target,
-            arena: std::ptr::null_mut(),
-        };
+        let bases = Bases { target, arena: std::ptr::null_mut() };
         for op in &self.ops {
             // SAFETY: by the contract and the invariant.
             unsafe { op.run(call, &bases, &Team::ALONE) };
@@ -113,19 +101,12 @@ impl Program {
         target: *mut u8,
         workspace: &mut Workspace,
     ) -> Result<(), Error> {
-        let workers = if self.workers > 1 {
-            self.workers.min(workspace.threads())
-        } else {
-            1
-        };
+        let workers = if self.workers > 1 { self.workers.min(workspace.threads()) } else { 1 };
         workspace.with(self.workspace_bytes(workers), |block| {
             if self.is_custom {
                 block.initialised = 0;
             }
-            let bases = Bases {
-                target,
-                arena: block.start(),
-            };
+            let bases = Bases { target, arena: block.start() };
             let team = Team {
                 workers,
                 scratch: bases.arena.wrapping_add(self.arena_bytes),
@@ -133,9 +114,7 @@ impl Program {
                 may_panic: self.is_custom,
             };
             // SAFETY: as for `run`, with the workspace that the program states.
-            self.ops
-                .iter()
-                .for_each(|op| unsafe { op.run(call, &bases, &team) });
+            self.ops.iter().for_each(|op| unsafe { op.run(call, &bases, &team) });
         })
     }
 }
@@ -158,10 +137,7 @@ impl Fitted<'_> {
     pub fn assign(self, workspace: &mut Workspace) -> Result<(), Error> {
         let target = self.call.target.expect("an assignment has a target");
         // SAFETY: the call fits, and holds its target mutably.
-        unsafe {
-            self.program
-                .run(self.call, target.start.cast_mut(), workspace)
-        }
+        unsafe { self.program.run(self.call, target.start.cast_mut(), workspace) }
     }
 
     /// Runs a call that has no target.
@@ -175,9 +151,7 @@ impl Fitted<'_> {
         let len = self.shape().iter().product();
         // SAFETY: without a target the program writes a row-major result whole, with beta zero.
         unsafe {
-            Buffer::filled_by(len, lifetime, |start: *mut T, _| {
-                self.fill(start.cast(), workspace)
-            })
+            Buffer::filled_by(len, lifetime, |start: *mut T, _| self.fill(start.cast(), workspace))
         }
     }
 

@@ -63,9 +63,8 @@ impl Lowering<'_> {
     }
 
     fn push(&mut self, cycles: f64, scratch_bytes: usize, routine: Routine, wiring: Wiring) {
-        self.scratch_bytes = self
-            .scratch_bytes
-            .max(scratch_bytes.next_multiple_of(super::memory::ALIGNMENT));
+        self.scratch_bytes =
+            self.scratch_bytes.max(scratch_bytes.next_multiple_of(super::memory::ALIGNMENT));
         self.cycles += cycles;
         self.ops.push(Op {
             routine,
@@ -76,12 +75,8 @@ impl Lowering<'_> {
 
     /// Into how many parts to split a sum whose result is too small to keep threads or registers busy.
     fn parts_of_sum(&self, nest: &Nest, cycles: f64) -> Option<usize> {
-        let kept: usize = nest
-            .axes
-            .iter()
-            .filter(|axis| !axis.is_summed())
-            .map(|axis| axis.extent)
-            .product();
+        let kept: usize =
+            nest.axes.iter().filter(|axis| !axis.is_summed()).map(|axis| axis.extent).product();
         let depth = nest::count(&nest.axes) / kept;
         let for_registers = if kept < 4 && depth >= 1024 { 4 } else { 1 };
         let for_threads = ((cycles / (4.0 * CYCLES_PER_WORKER)) as usize)
@@ -108,10 +103,7 @@ impl Lowering<'_> {
         let mut total = Loops::new();
         let mut len = 1;
         let mut keep = |axis: &mut Axis| {
-            total.push(Axis {
-                strides: [0, len as isize, axis.strides[C]],
-                ..*axis
-            });
+            total.push(Axis { strides: [0, len as isize, axis.strides[C]], ..*axis });
             axis.strides[C] = len as isize;
             len *= axis.extent;
         };
@@ -123,14 +115,8 @@ impl Lowering<'_> {
             let mut pieces = axis;
             if axis.extent >= 2 * left {
                 let size = axis.extent / left;
-                pieces = Axis {
-                    extent: left,
-                    strides: axis.offsets(size),
-                };
-                let rest = Axis {
-                    extent: axis.extent % left,
-                    ..axis
-                };
+                pieces = Axis { extent: left, strides: axis.offsets(size) };
+                let rest = Axis { extent: axis.extent % left, ..axis };
                 remainder = (rest.extent > 0).then(|| {
                     (
                         kept.iter().chain(&summed).chain([&rest]).copied().collect(),
@@ -147,11 +133,7 @@ impl Lowering<'_> {
         let real = nest.real[C];
         let partial = self.temporary(len, real);
         let [a, b, c] = wiring.places;
-        let pieces = Wiring {
-            places: [a, b, partial],
-            alpha: Scale::ONE,
-            beta: Scale::ZERO,
-        };
+        let pieces = Wiring { places: [a, b, partial], alpha: Scale::ONE, beta: Scale::ZERO };
         nest.axes = kept.into_iter().chain(summed).collect();
         self.fused(nest.clone(), pieces);
         if let Some((axes, start)) = remainder {
@@ -160,26 +142,11 @@ impl Lowering<'_> {
             });
             self.fused(
                 Nest { axes, ..nest },
-                Wiring {
-                    places: [a, b, partial],
-                    beta: Scale::ONE,
-                    ..pieces
-                },
+                Wiring { places: [a, b, partial], beta: Scale::ONE, ..pieces },
             );
         }
-        let total = Nest {
-            axes: total,
-            conj: [false; 2],
-            real: [true, real, real],
-            unary: true,
-        };
-        self.fused(
-            total,
-            Wiring {
-                places: [Place::ABSENT, partial, c],
-                ..wiring
-            },
-        );
+        let total = Nest { axes: total, conj: [false; 2], real: [true, real, real], unary: true };
+        self.fused(total, Wiring { places: [Place::ABSENT, partial, c], ..wiring });
         self.free(partial);
     }
 
@@ -197,9 +164,7 @@ impl Lowering<'_> {
             _ => 3,
         };
         let mut groups: [Loops; 4] = Default::default();
-        nest.axes
-            .iter()
-            .for_each(|axis| groups[group(axis)].push(*axis));
+        nest.axes.iter().for_each(|axis| groups[group(axis)].push(*axis));
         let mut product = wiring;
         let mut way_back = None;
         for (tensor, members) in [(A, [2, 0]), (B, [1, 2]), (C, [1, 0])] {
@@ -208,51 +173,30 @@ impl Lowering<'_> {
                     .all(|pair| pair[1].strides[tensor] == pair[0].offsets(pair[0].extent)[tensor])
             };
             let converts = nest.real[tensor]
-                || nest
-                    .conj
-                    .get(tensor)
-                    .is_some_and(|&conj| conj && float.complex);
+                || nest.conj.get(tensor).is_some_and(|&conj| conj && float.complex);
             if !converts && members.iter().all(|&member| is_one_axis(&groups[member])) {
                 continue;
             }
             let (mut axes, mut len) = (Loops::new(), 1);
             for member in members.into_iter().chain([3]) {
                 for axis in &mut groups[member] {
-                    let (own, dense) = (
-                        std::mem::replace(&mut axis.strides[tensor], len as isize),
-                        len as isize,
-                    );
+                    let (own, dense) =
+                        (std::mem::replace(&mut axis.strides[tensor], len as isize), len as isize);
                     axes.push(Axis {
-                        strides: if tensor == C {
-                            [0, dense, own]
-                        } else {
-                            [0, own, dense]
-                        },
+                        strides: if tensor == C { [0, dense, own] } else { [0, own, dense] },
                         ..*axis
                     });
                     len *= axis.extent;
                 }
             }
             product.places[tensor] = self.temporary(len, false);
-            let mut copy = Nest {
-                axes,
-                conj: [false; 2],
-                real: [true, false, false],
-                unary: true,
-            };
+            let mut copy = Nest { axes, conj: [false; 2], real: [true, false, false], unary: true };
             if tensor == C {
                 (product.alpha, product.beta, way_back) = (Scale::ONE, Scale::ZERO, Some(copy));
             } else {
                 (copy.conj[B], copy.real[B]) = (nest.conj[tensor], nest.real[tensor]);
                 let places = [Place::ABSENT, wiring.places[tensor], product.places[tensor]];
-                self.fused(
-                    copy,
-                    Wiring {
-                        places,
-                        alpha: Scale::ONE,
-                        beta: Scale::ZERO,
-                    },
-                );
+                self.fused(copy, Wiring { places, alpha: Scale::ONE, beta: Scale::ZERO });
             }
         }
         let as_one = |axes: &Loops| Axis {
@@ -276,10 +220,7 @@ impl Lowering<'_> {
         if let Some(copy) = way_back {
             self.fused(
                 copy,
-                Wiring {
-                    places: [Place::ABSENT, product.places[C], wiring.places[C]],
-                    ..wiring
-                },
+                Wiring { places: [Place::ABSENT, product.places[C], wiring.places[C]], ..wiring },
             );
         }
         (0..3)

@@ -36,11 +36,7 @@ impl Step {
                 && labels.iter().all(once)
                 && read.labels.iter().all(|label| labels.contains(label))
         };
-        Self {
-            permutes: inputs.len() == 1 && reorders(&inputs[0]),
-            inputs,
-            labels,
-        }
+        Self { permutes: inputs.len() == 1 && reorders(&inputs[0]), inputs, labels }
     }
 
     /// Each label of the step once.
@@ -70,18 +66,12 @@ impl Schedule {
 
     /// The number of points that a step loops over.
     pub fn points(&self, step: &Step) -> f64 {
-        step.all_labels()
-            .iter()
-            .map(|&label| self.extents[label] as f64)
-            .product()
+        step.all_labels().iter().map(|&label| self.extents[label] as f64).product()
     }
 
     /// Whether a term has an extent of 0, and so adds nothing.
     pub fn is_zero(&self, steps: &[Step]) -> bool {
-        let mut labels = steps
-            .iter()
-            .flat_map(|step| &step.inputs)
-            .flat_map(|read| &read.labels);
+        let mut labels = steps.iter().flat_map(|step| &step.inputs).flat_map(|read| &read.labels);
         self.shape.contains(&0) || labels.any(|&label| self.extents[label] == 0)
     }
 

@@ -32,12 +32,8 @@ impl<T> Shared<T> {
 
 impl Team {
     /// The calling thread, with no scratch.
-    pub const ALONE: Self = Self {
-        workers: 1,
-        scratch: std::ptr::null_mut(),
-        scratch_bytes: 0,
-        may_panic: false,
-    };
+    pub const ALONE: Self =
+        Self { workers: 1, scratch: std::ptr::null_mut(), scratch_bytes: 0, may_panic: false };
 
     /// Calls `work` on ranges that cover `0..tasks`, each with a scratch buffer of its own.
     /// Ranges have at least `grain` tasks, unless that would leave a worker idle.
@@ -61,16 +57,11 @@ impl Team {
         let next = AtomicUsize::new(0);
         // Long ranges first, to reuse what is packed, and short ones last, to end together.
         let grain = grain.min(tasks.div_ceil(workers));
-        let length = |start: usize| {
-            (tasks - start)
-                .div_ceil(2 * workers)
-                .max(grain)
-                .min(tasks - start)
-        };
+        let length =
+            |start: usize| (tasks - start).div_ceil(2 * workers).max(grain).min(tasks - start);
         let claim = || {
             let advance = |start| (start < tasks).then(|| start + length(start));
-            next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance)
-                .ok()
+            next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()
         };
         let shared = Shared((self, work));
         let run = |worker| {
@@ -94,8 +85,5 @@ fn each(workers: Range<usize>, run: &(dyn Fn(usize) + Sync)) {
         return run(workers.start);
     }
     let middle = workers.start.midpoint(workers.end);
-    rayon::join(
-        || each(workers.start..middle, run),
-        || each(middle..workers.end, run),
-    );
+    rayon::join(|| each(workers.start..middle, run), || each(middle..workers.end, run));
 }

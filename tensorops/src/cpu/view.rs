@@ -48,9 +48,8 @@ fn check_bounds(len: usize, offset: usize, layout: Layout<'_>) {
     if shape.contains(&0) {
         return;
     }
-    let count = shape.iter().try_fold(1_isize, |count, &extent| {
-        count.checked_mul(extent.try_into().ok()?)
-    });
+    let count =
+        shape.iter().try_fold(1_isize, |count, &extent| count.checked_mul(extent.try_into().ok()?));
     let count = count.expect("a view has too many elements") as i128;
     // With the count in range, no sum below can overflow.
     let (mut low, mut high) = (offset as i128, offset as i128);
@@ -61,43 +60,22 @@ fn check_bounds(len: usize, offset: usize, layout: Layout<'_>) {
         let reach = (extent - 1) as i128 * stride as i128;
         *(if reach < 0 { &mut low } else { &mut high }) += reach;
     }
-    assert!(
-        low >= 0 && high < len as i128,
-        "a view reaches outside its {len} elements"
-    );
+    assert!(low >= 0 && high < len as i128, "a view reaches outside its {len} elements");
 }
 
 /// The row-major layout of `shape`. Panics unless that has `len` elements.
 #[inline]
 fn row_major(len: usize, shape: &[usize]) -> Layout<'_> {
-    let count = shape
-        .iter()
-        .fold(1_usize, |count, &extent| count.saturating_mul(extent));
-    assert!(
-        count == len && len <= isize::MAX as usize,
-        "a shape does not fit its elements"
-    );
-    Layout {
-        shape,
-        strides: &[],
-    }
+    let count = shape.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent));
+    assert!(count == len && len <= isize::MAX as usize, "a shape does not fit its elements");
+    Layout { shape, strides: &[] }
 }
 
 impl<'a, T: Scalar> View<'a, T> {
     #[inline]
     fn new<A: Scalar>(start: *const A, layout: Layout<'a>) -> Self {
-        assert!(
-            same::<A, T>() || same::<A, T::Real>(),
-            "an operand must hold `T` or `T::Real`"
-        );
-        Self(
-            RawView {
-                start: start.cast(),
-                layout,
-                real: !same::<A, T>(),
-            },
-            PhantomData,
-        )
+        assert!(same::<A, T>() || same::<A, T::Real>(), "an operand must hold `T` or `T::Real`");
+        Self(RawView { start: start.cast(), layout, real: !same::<A, T>() }, PhantomData)
     }
 
     /// Borrows an array.
@@ -106,13 +84,7 @@ impl<'a, T: Scalar> View<'a, T> {
     /// Unless `A` is `T` or `T::Real`.
     #[inline]
     pub fn of<A: Scalar, D: Dimension>(array: &'a ArrayRef<A, D>) -> Self {
-        Self::new(
-            array.as_ptr(),
-            Layout {
-                shape: array.shape(),
-                strides: array.strides(),
-            },
-        )
+        Self::new(array.as_ptr(), Layout { shape: array.shape(), strides: array.strides() })
     }
 
     /// Views `elements` through `layout`, whose index zero is at `offset`.
@@ -137,26 +109,17 @@ impl<'a, T: Scalar> View<'a, T> {
 
     /// The block of this shape that begins at the index `starts`.
     pub(crate) fn part(self, starts: &[usize], shape: &'a [usize]) -> Self {
-        let RawView {
-            start,
-            layout,
-            real,
-        } = self.0;
+        let RawView { start, layout, real } = self.0;
         let lengths = [starts.len(), layout.shape.len(), layout.strides.len()];
         assert!(lengths == [shape.len(); 3], "a part has its view's rank");
         let mut offset = 0;
         for (axis, &extent) in layout.shape.iter().enumerate() {
             let inside = starts[axis] < extent && shape[axis] <= extent - starts[axis];
             assert!(inside || shape.contains(&0), "a part lies within its view");
-            offset = (starts[axis] as isize)
-                .wrapping_mul(layout.strides[axis])
-                .wrapping_add(offset);
+            offset =
+                (starts[axis] as isize).wrapping_mul(layout.strides[axis]).wrapping_add(offset);
         }
-        let size = if real {
-            size_of::<T::Real>()
-        } else {
-            size_of::<T>()
-        };
+        let size = if real { size_of::<T::Real>() } else { size_of::<T>() };
         let part = RawView {
             start: start.wrapping_offset(offset.wrapping_mul(size as isize)),
             layout: Layout { shape, ..layout },
@@ -167,62 +130,32 @@ impl<'a, T: Scalar> View<'a, T> {
 
     /// Whether the elements are `A`s.
     pub fn holds<A: Scalar>(&self) -> bool {
-        if self.0.real {
-            same::<A, T::Real>()
-        } else {
-            same::<A, T>()
-        }
+        if self.0.real { same::<A, T::Real>() } else { same::<A, T>() }
     }
 
     /// The same view for an expression in `U`, if its elements are `U` or `U::Real`.
     pub fn cast<U: Scalar>(self) -> Option<View<'a, U>> {
-        let view = View(
-            RawView {
-                real: !self.holds::<U>(),
-                ..self.0
-            },
-            PhantomData,
-        );
+        let view = View(RawView { real: !self.holds::<U>(), ..self.0 }, PhantomData);
         (self.holds::<U>() || self.holds::<U::Real>()).then_some(view)
     }
 
     pub(crate) fn rank_zero_value(&self) -> Option<T> {
-        let RawView {
-            start,
-            layout,
-            real,
-        } = self.0;
+        let RawView { start, layout, real } = self.0;
         // SAFETY: by the invariant, the one index of rank 0 leads to an element of the flagged type.
-        layout
-            .shape
-            .is_empty()
-            .then(|| unsafe { super::general::read::<T>(start, 0, real, false) })
+        layout.shape.is_empty().then(|| unsafe { super::general::read::<T>(start, 0, real, false) })
     }
 }
 
 impl<'a, T: Scalar> ViewMut<'a, T> {
     #[inline]
     fn new(start: *mut T, layout: Layout<'a>) -> Self {
-        Self(
-            RawView {
-                start: start.cast_const().cast(),
-                layout,
-                real: false,
-            },
-            PhantomData,
-        )
+        Self(RawView { start: start.cast_const().cast(), layout, real: false }, PhantomData)
     }
 
     /// Borrows an array.
     #[inline]
     pub fn of<D: Dimension>(array: &'a mut ArrayRef<T, D>) -> Self {
-        Self::new(
-            array.as_mut_ptr(),
-            Layout {
-                shape: array.shape(),
-                strides: array.strides(),
-            },
-        )
+        Self::new(array.as_mut_ptr(), Layout { shape: array.shape(), strides: array.strides() })
     }
 
     /// Views `elements` through `layout`, whose index zero is at `offset`.
@@ -232,14 +165,9 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
     pub fn strided(elements: &'a mut [T], offset: usize, layout: Layout<'a>) -> Self {
         check_bounds(elements.len(), offset, layout);
         if !layout.shape.contains(&0) {
-            let axes = layout
-                .strides
-                .iter()
-                .zip(layout.shape)
-                .filter(|axis| *axis.1 > 1);
-            let mut axes: SmallVec<[_; 8]> = axes
-                .map(|(stride, extent)| (stride.unsigned_abs(), *extent))
-                .collect();
+            let axes = layout.strides.iter().zip(layout.shape).filter(|axis| *axis.1 > 1);
+            let mut axes: SmallVec<[_; 8]> =
+                axes.map(|(stride, extent)| (stride.unsigned_abs(), *extent)).collect();
             axes.sort_unstable();
             axes.iter().fold(0, |reach, &(stride, extent)| {
                 assert!(stride > reach, "the axes of a mutable view overlap");

@@ -61,11 +61,7 @@ pub fn tensorproduct<'a, A: Operand + ?Sized, B: Operand + ?Sized>(
 where
     (&'a A, &'a B): OperandsOf<<(&'a A, &'a B) as Operands>::Storage>,
 {
-    create::<_, IxDyn>(
-        &output.to_labels(),
-        &[a.part(), b.part()],
-        (a.tensor, b.tensor),
-    )
+    create::<_, IxDyn>(&output.to_labels(), &[a.part(), b.part()], (a.tensor, b.tensor))
 }
 
 fn shape_of<A: Operand + ?Sized>(a: &A) -> crate::notation::Axes {
@@ -76,10 +72,7 @@ fn check_axes(axes: &[usize], rank: usize, owner: Name) -> Result<(), Error> {
     check_rank(owner, rank)?;
     for (place, axis) in axes.iter().enumerate() {
         if *axis >= rank {
-            refuse!(
-                Shape,
-                "there is no axis {axis} in {owner}, which has rank {rank}"
-            );
+            refuse!(Shape, "there is no axis {axis} in {owner}, which has rank {rank}");
         }
         if axes[..place].contains(axis) {
             refuse!(Notation, "axis {axis} of {owner} is listed twice");
@@ -111,26 +104,15 @@ where
 {
     let (rank_a, rank_b) = (shape_of(a).len(), shape_of(b).len());
     if axes_a.len() != axes_b.len() {
-        refuse!(
-            Notation,
-            "the axes {axes_a:?} of `A` cannot be paired with {axes_b:?} of `B`"
-        );
+        refuse!(Notation, "the axes {axes_a:?} of `A` cannot be paired with {axes_b:?} of `B`");
     }
     check_axes(axes_a, rank_a, Name::Text("A"))?;
     check_axes(axes_b, rank_b, Name::Text("B"))?;
     let labels_a: Labels = (0..rank_a as i64).collect();
     let mut labels_b: Labels = (rank_a as i64..(rank_a + rank_b) as i64).collect();
-    axes_a
-        .iter()
-        .zip(axes_b)
-        .for_each(|(&in_a, &in_b)| labels_b[in_b] = in_a as i64);
+    axes_a.iter().zip(axes_b).for_each(|(&in_a, &in_b)| labels_b[in_b] = in_a as i64);
     let is_open = |label: &i64| !axes_a.contains(&(*label as usize));
-    let output: Labels = labels_a
-        .iter()
-        .chain(&labels_b)
-        .copied()
-        .filter(is_open)
-        .collect();
+    let output: Labels = labels_a.iter().chain(&labels_b).copied().filter(is_open).collect();
     create::<_, IxDyn>(&output, &[(&labels_a, false), (&labels_b, false)], (a, b))
 }
 
@@ -202,19 +184,12 @@ where
     let context = &mut Context::pooled();
     let copy = with_formula(Rule::Permute, &[0, 1], &[(&[0, 1], false)], |formula| {
         let matrix = &operands.as_operands::<L::Elem>()[..1];
-        let sum = Sum {
-            formula,
-            operands: matrix,
-            weights: &[Weight::one::<L::Elem>()],
-        };
+        let sum = Sum { formula, operands: matrix, weights: &[Weight::one::<L::Elem>()] };
         L::Storage::create::<L::Elem>(Lifetime::Temporary, &sum, context)
     })?;
     let gate = L::Storage::reshape(copy, shape);
     let product = with_formula(Rule::Einstein, output, inputs, |formula| {
-        let pair = [
-            L::Storage::read(&gate),
-            operands.as_operands::<L::Elem>()[1],
-        ];
+        let pair = [L::Storage::read(&gate), operands.as_operands::<L::Elem>()[1]];
         Sum::<L::Storage, L::Elem>::product::<D>(formula, &pair, context)
     });
     L::Storage::free(gate);

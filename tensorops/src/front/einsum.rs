@@ -38,10 +38,7 @@ impl Context {
         L: OperandsOf<<L as Operands>::Storage>,
     {
         let formula = Formula {
-            key: Key {
-                source: Key::EINSUM,
-                text: spec.as_bytes(),
-            },
+            key: Key { source: Key::EINSUM, text: spec.as_bytes() },
             build: &|shapes| notation::einsum::parse(spec, shapes),
         };
         let operands = operands.as_operands::<L::Elem>();

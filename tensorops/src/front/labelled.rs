@@ -21,10 +21,7 @@ pub struct Labelled<'a, O: ?Sized> {
 impl<O: ?Sized> Labelled<'_, O> {
     /// The complex conjugate. Nothing is copied: the kernel conjugates as it reads.
     pub fn conj(self) -> Self {
-        Self {
-            conj: !self.conj,
-            ..self
-        }
+        Self { conj: !self.conj, ..self }
     }
 
     pub(crate) fn part(&self) -> (&[i64], bool) {
@@ -34,10 +31,7 @@ impl<O: ?Sized> Labelled<'_, O> {
 
 impl<O: ?Sized> Clone for Labelled<'_, O> {
     fn clone(&self) -> Self {
-        Self {
-            labels: self.labels.clone(),
-            ..*self
-        }
+        Self { labels: self.labels.clone(), ..*self }
     }
 }
 
@@ -53,11 +47,7 @@ pub struct LabelledMut<'a, O: ?Sized> {
 pub trait At: Operand {
     /// Labels the axes with the characters of a string, or with integers.
     fn at(&self, labels: impl IntoLabels) -> Labelled<'_, Self> {
-        Labelled {
-            tensor: self,
-            labels: labels.to_labels(),
-            conj: false,
-        }
+        Labelled { tensor: self, labels: labels.to_labels(), conj: false }
     }
 }
 
@@ -67,10 +57,7 @@ impl<O: Operand + ?Sized> At for O {}
 pub trait AtMut: Target {
     /// Labels the axes with the characters of a string, or with integers.
     fn at_mut(&mut self, labels: impl IntoLabels) -> LabelledMut<'_, Self> {
-        LabelledMut {
-            tensor: self,
-            labels: labels.to_labels(),
-        }
+        LabelledMut { tensor: self, labels: labels.to_labels() }
     }
 }
 
@@ -102,10 +89,7 @@ pub(super) fn with_formula<R>(
         key_words(&mut key, labels);
     }
     then(Formula {
-        key: Key {
-            source: Key::PRIMITIVE,
-            text: bytemuck::cast_slice(&key),
-        },
+        key: Key { source: Key::PRIMITIVE, text: bytemuck::cast_slice(&key) },
         build: &|_| equation(rule, output, inputs),
     })
 }
@@ -118,16 +102,8 @@ pub fn labelled_formula<R>(
     then: impl FnOnce(Formula<'_>) -> R,
 ) -> R {
     let lists: SmallVec<[Labels; 2]> = inputs.iter().map(|input| input.0.to_labels()).collect();
-    let parts = lists
-        .iter()
-        .zip(inputs)
-        .map(|(list, input)| (&list[..], input.1));
-    with_formula(
-        Rule::Any,
-        &output.to_labels(),
-        &parts.collect::<SmallVec<[_; 2]>>(),
-        then,
-    )
+    let parts = lists.iter().zip(inputs).map(|(list, input)| (&list[..], input.1));
+    with_formula(Rule::Any, &output.to_labels(), &parts.collect::<SmallVec<[_; 2]>>(), then)
 }
 
 fn equation(rule: Rule, output: &[i64], inputs: &[(&[i64], bool)]) -> Result<Equation, Error> {
@@ -140,11 +116,7 @@ fn equation(rule: Rule, output: &[i64], inputs: &[(&[i64], bool)]) -> Result<Equ
     for &label in all().chain(output).filter(|_| rule != Rule::Any) {
         let name = name_of(label);
         let uses = all().filter(|&&other| other == label).count();
-        match (
-            rule,
-            output.iter().filter(|&&other| other == label).count(),
-            uses,
-        ) {
+        match (rule, output.iter().filter(|&&other| other == label).count(), uses) {
             (_, _, 0) => refuse!(Notation, "label {name} of `C` is on no operand"),
             (Rule::Permute, 1, 1) | (Rule::Einstein, 1.., _) | (Rule::Einstein, 0, 2) => {}
             (Rule::Permute, ..) => refuse!(
@@ -160,17 +132,11 @@ fn equation(rule: Rule, output: &[i64], inputs: &[(&[i64], bool)]) -> Result<Equ
     let mut numbering = Numbering::default();
     let mut indexed = |name, &(labels, conj): &(&[i64], bool)| Indexed {
         name,
-        labels: labels
-            .iter()
-            .map(|&label| numbering.number(name_of(label)))
-            .collect(),
+        labels: labels.iter().map(|&label| numbering.number(name_of(label))).collect(),
         conj,
     };
-    let operands = names
-        .into_iter()
-        .zip(inputs)
-        .map(|(name, input)| indexed(name, input))
-        .collect();
+    let operands =
+        names.into_iter().zip(inputs).map(|(name, input)| indexed(name, input)).collect();
     let output = indexed(Name::Text("C"), &(output, false));
     Ok(Equation::product(numbering.names, operands, output))
 }

@@ -52,13 +52,8 @@ impl Ncon {
     /// A network with these labels for each operand.
     pub fn new(labels: &[impl IntoLabels]) -> Self {
         let mut lists = SmallVec::new();
-        labels
-            .iter()
-            .for_each(|list| key_words(&mut lists, &list.to_labels()));
-        Self {
-            lists,
-            options: Options::default(),
-        }
+        labels.iter().for_each(|list| key_words(&mut lists, &list.to_labels()));
+        Self { lists, options: Options::default() }
     }
 
     /// Conjugates the operands whose flag is set.
@@ -98,10 +93,7 @@ impl Ncon {
         let options = self.key_with_options();
         let text = bytemuck::cast_slice(options.as_deref().unwrap_or(&self.lists));
         let formula = Formula {
-            key: Key {
-                source: Key::NCON,
-                text,
-            },
+            key: Key { source: Key::NCON, text },
             build: &|_| parse(self.lists(), &self.options),
         };
         let operands = operands.as_operands::<L::Elem>();
@@ -118,14 +110,8 @@ impl Ncon {
 
     /// The cache key, if any option is set. Each follows the labels behind a negative count.
     fn key_with_options(&self) -> Option<Vec<i64>> {
-        let Options {
-            conj,
-            order,
-            output,
-        } = &self.options;
-        let conj = conj
-            .as_ref()
-            .map(|flags| flags.iter().map(|&flag| flag.into()).collect());
+        let Options { conj, order, output } = &self.options;
+        let conj = conj.as_ref().map(|flags| flags.iter().map(|&flag| flag.into()).collect());
         let mut key: Option<Vec<i64>> = None;
         for (option, list) in [(-1, &conj), (-2, order), (-3, output)] {
             if let Some(list) = list {

@@ -106,10 +106,7 @@ pub fn tensorscalar<A: Operand + ?Sized>(
     let operand = a.as_operand::<A::Elem>();
     let shape = A::Storage::layout(&operand).shape;
     if !shape.is_empty() {
-        refuse!(
-            Shape,
-            "`tensorscalar` needs rank 0, but the shape is {shape:?}"
-        );
+        refuse!(Shape, "`tensorscalar` needs rank 0, but the shape is {shape:?}");
     }
     A::Storage::scalar(operand)
 }

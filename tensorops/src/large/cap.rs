@@ -23,20 +23,11 @@ pub(super) struct Limit {
 impl Limit {
     /// What a search assumes: row-major operands, on the best kernel.
     pub fn setting(&self) -> Setting<'static> {
-        Setting {
-            element: self.element,
-            kernel: Kernel::Auto,
-            stepwise: false,
-            strides: &[],
-        }
+        Setting { element: self.element, kernel: Kernel::Auto, stepwise: false, strides: &[] }
     }
 
     pub fn cap<'a>(&self, need: &'a dyn Fn(&Slices) -> f64) -> Cap<'a> {
-        Cap {
-            bytes: self.bytes,
-            element_bytes: self.element.size as f64,
-            need,
-        }
+        Cap { bytes: self.bytes, element_bytes: self.element.size as f64, need }
     }
 }
 
@@ -76,10 +67,7 @@ pub(super) fn fitted<T: Scalar>(
         return Ok((split, bytes, need));
     }
     let least = |slices: &Slices| bytes_of(network, slices, setting);
-    let limit = Limit {
-        bytes,
-        element: setting.element,
-    };
+    let limit = Limit { bytes, element: setting.element };
     let finer = (least(&split.slices.finest()) <= bytes)
         .then(|| limit.cap(&least).fit(split.slices.clone()));
     let finer = finer.flatten().map(|slices| Split::new(network, slices));

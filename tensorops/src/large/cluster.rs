@@ -128,11 +128,7 @@ impl Cluster {
     pub fn sum<T: Scalar>(&self, numbers: &mut [T]) -> Result<(), Error> {
         #[cfg(feature = "mpi")]
         if let Some(world) = &self.world {
-            self.agree(
-                "adding up",
-                &(numbers.len(), std::any::type_name::<T>()),
-                Ok(()),
-            )?;
+            self.agree("adding up", &(numbers.len(), std::any::type_name::<T>()), Ok(()))?;
             return world.sum(numbers);
         }
         Ok(())

@@ -12,23 +12,13 @@ const LONGEST_TABLE: usize = 24;
 
 /// A count: exact while it can be read at a glance.
 fn count(number: f64) -> String {
-    if number < 1e12 {
-        format!("{number}")
-    } else {
-        format!("{number:.3e}")
-    }
+    if number < 1e12 { format!("{number}") } else { format!("{number:.3e}") }
 }
 
 /// Text as a DOT string.
 fn quoted(text: &str) -> String {
-    let escaped = text
-        .replace('\\', "\\\\")
-        .replace('"', "\\\"")
-        .replace('&', "&amp;");
-    format!(
-        "\"{}\"",
-        escaped.replace('\n', "\\n").replace(char::is_control, " ")
-    )
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    format!("\"{}\"", escaped.replace('\n', "\\n").replace(char::is_control, " "))
 }
 
 impl Plan {
@@ -45,10 +35,7 @@ impl Plan {
         let result = (tensor + 1 == slices.order.legs.len()).then_some(&equation.output);
         let labels: Vec<String> = match equation.operands.get(tensor).or(result) {
             Some(written) => written.labels.iter().map(|&l| self.label(l)).collect(),
-            None => slices.order.legs[tensor]
-                .iter()
-                .map(|&l| self.label(l as usize))
-                .collect(),
+            None => slices.order.legs[tensor].iter().map(|&l| self.label(l as usize)).collect(),
         };
         format!("{tensor}[{}]", labels.join(","))
     }
@@ -80,40 +67,21 @@ impl Plan {
         }
         let size = |powers: &[i32]| -> f64 {
             let factors = powers.iter().zip(symbols);
-            factors
-                .map(|(&power, symbol)| (symbol.1 as f64).powi(power))
-                .product()
+            factors.map(|(&power, symbol)| (symbol.1 as f64).powi(power)).product()
         };
-        let mut terms: Vec<_> = terms
-            .into_iter()
-            .rev()
-            .filter(|term| term.1 != 0.0)
-            .collect();
+        let mut terms: Vec<_> = terms.into_iter().rev().filter(|term| term.1 != 0.0).collect();
         terms.sort_by(|a, b| size(&b.0).total_cmp(&size(&a.0)));
         let term = |(powers, coefficient): &(Vec<i32>, f64)| {
-            let factors = powers
-                .iter()
-                .zip(symbols)
-                .filter_map(|(power, (name, _))| match power {
-                    0 => None,
-                    1 => Some(name.to_string()),
-                    _ => Some(format!("{name}^{power}")),
-                });
+            let factors = powers.iter().zip(symbols).filter_map(|(power, (name, _))| match power {
+                0 => None,
+                1 => Some(name.to_string()),
+                _ => Some(format!("{name}^{power}")),
+            });
             let shown = *coefficient != 1.0 || powers.iter().all(|&power| power == 0);
-            Vec::from_iter(
-                shown
-                    .then(|| count(*coefficient))
-                    .into_iter()
-                    .chain(factors),
-            )
-            .join(" ")
+            Vec::from_iter(shown.then(|| count(*coefficient)).into_iter().chain(factors)).join(" ")
         };
         let terms: Vec<String> = terms.iter().map(term).collect();
-        if terms.is_empty() {
-            "0".into()
-        } else {
-            terms.join(" + ")
-        }
+        if terms.is_empty() { "0".into() } else { terms.join(" + ") }
     }
 
     /// The network in Graphviz's DOT language: a node for each tensor, and each label with its
@@ -121,47 +89,23 @@ impl Plan {
     /// number.
     pub fn network_dot(&self, names: &[&str]) -> String {
         let (slices, network) = (self.costing(), &self.0.network);
-        let mut dot = format!(
-            "graph network {{\n  label={};\n",
-            quoted(&self.summary(&slices))
-        );
+        let mut dot = format!("graph network {{\n  label={};\n", quoted(&self.summary(&slices)));
         dot += "  layout=sfdp; overlap=false; node [shape=circle];\n";
         let mut holders = vec![Vec::new(); network.extents.len()];
         for (tensor, operand) in network.equation.operands.iter().enumerate() {
-            let name = names
-                .get(tensor)
-                .map_or(tensor.to_string(), |name| name.to_string());
+            let name = names.get(tensor).map_or(tensor.to_string(), |name| name.to_string());
             let _ = writeln!(dot, "  t{tensor} [label={}];", quoted(&name));
-            operand
-                .labels
-                .iter()
-                .for_each(|&label| holders[label].push(tensor));
+            operand.labels.iter().for_each(|&label| holders[label].push(tensor));
         }
-        for (label, held) in holders
-            .iter()
-            .enumerate()
-            .filter(|(_, held)| !held.is_empty())
-        {
-            let text = quoted(&format!(
-                "{}: {}",
-                self.label(label),
-                network.extents[label]
-            ));
-            let style = if slices.is_cut(label) {
-                "dashed"
-            } else {
-                "solid"
-            };
+        for (label, held) in holders.iter().enumerate().filter(|(_, held)| !held.is_empty()) {
+            let text = quoted(&format!("{}: {}", self.label(label), network.extents[label]));
+            let style = if slices.is_cut(label) { "dashed" } else { "solid" };
             let open = slices.order.open[label];
             if let ([a, b], false) = (&held[..], open) {
                 let _ = writeln!(dot, "  t{a} -- t{b} [label={text}, style={style}];");
                 continue;
             }
-            let shape = if open {
-                "plaintext, label"
-            } else {
-                "point, xlabel"
-            };
+            let shape = if open { "plaintext, label" } else { "point, xlabel" };
             let _ = writeln!(dot, "  l{label} [shape={shape}={text}];");
             for tensor in held {
                 let _ = writeln!(dot, "  t{tensor} -- l{label} [style={style}];");
@@ -177,15 +121,11 @@ impl Plan {
         let slices = self.costing();
         let (order, costs) = (&slices.order, slices.step_costs());
         let dearest = costs.iter().fold(1.0, |most, &cost| cost.max(most));
-        let mut dot = format!(
-            "digraph tree {{\n  label={};\n",
-            quoted(&self.summary(&slices))
-        );
+        let mut dot = format!("digraph tree {{\n  label={};\n", quoted(&self.summary(&slices)));
         dot += "  rankdir=BT;\n";
         for tensor in 0..order.inputs() {
-            let name = names
-                .get(tensor)
-                .map_or(self.tensor(&slices, tensor), |name| name.to_string());
+            let name =
+                names.get(tensor).map_or(self.tensor(&slices, tensor), |name| name.to_string());
             let _ = writeln!(dot, "  t{tensor} [label={}];", quoted(&name));
         }
         for ((pair, cost), result) in order.pairs.iter().zip(costs).zip(order.inputs()..) {
@@ -207,17 +147,10 @@ impl Plan {
         if multiplications >= 1e6 {
             text += &format!(" (2^{:.2})", multiplications.log2());
         }
-        text += &format!(
-            ", largest intermediate {} elements",
-            count(self.largest_intermediate())
-        );
+        text += &format!(", largest intermediate {} elements", count(self.largest_intermediate()));
         if slices.count() > 1.0 {
             let labels: Vec<_> = slices.labels().map(|label| self.label(label)).collect();
-            text += &format!(
-                "\n{} slices over {}",
-                count(slices.count()),
-                labels.join(", ")
-            );
+            text += &format!("\n{} slices over {}", count(slices.count()), labels.join(", "));
         }
         text
     }
@@ -228,11 +161,7 @@ impl fmt::Display for Plan {
         let slices = self.costing();
         let (order, costs) = (&slices.order, slices.step_costs());
         let (inputs, steps) = (order.inputs(), costs.len());
-        write!(
-            f,
-            "{inputs} tensor(s) in {steps} step(s): {}",
-            self.summary(&slices)
-        )?;
+        write!(f, "{inputs} tensor(s) in {steps} step(s): {}", self.summary(&slices))?;
         let mut shown: Vec<usize> = (0..steps).collect();
         if steps > LONGEST_TABLE && !f.alternate() {
             shown.sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
@@ -262,8 +191,6 @@ impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Plan");
         fields.field("pairs", &self.pairs());
-        fields
-            .field("sliced_labels", &self.sliced_labels())
-            .finish()
+        fields.field("sliced_labels", &self.sliced_labels()).finish()
     }
 }

@@ -40,21 +40,8 @@ pub(super) fn add<T: Scalar>(
     context: &mut Context,
 ) -> Result<(), Error> {
     let labels = &Vec::from_iter(0..source.layout().shape.len());
-    let output = Output {
-        tensor: target,
-        labels,
-        alpha,
-        beta,
-    };
-    Host::add(
-        output,
-        Input {
-            tensor: source,
-            labels,
-            conj: false,
-        },
-        context,
-    )
+    let output = Output { tensor: target, labels, alpha, beta };
+    Host::add(output, Input { tensor: source, labels, conj: false }, context)
 }
 
 /// Whether a run keeps an exponent beside its numbers.
@@ -90,11 +77,7 @@ impl<T: Scalar> Arithmetic<T> for Plain {
         context: &mut Context,
     ) -> Result<i64, Error> {
         stage.with_formula(|formula| {
-            let sum = Sum {
-                formula,
-                operands,
-                weights: &[Weight::one()],
-            };
+            let sum = Sum { formula, operands, weights: &[Weight::one()] };
             Host::assign(&mut Host::write(result), T::zero(), &sum, context).map(|()| 0)
         })
     }
@@ -127,15 +110,11 @@ impl<T: Scalar> Work<'_, T> {
         let (each, inputs) = (&self.split.each, self.operands.len());
         let window = |place| self.split.operand_window(place, slice);
         let windows: Vec<_> = (0..each.inputs.len()).map(window).collect();
-        let views = each
-            .inputs
-            .iter()
-            .zip(&windows)
-            .map(|(&tensor, window)| match window {
-                Some(Window { starts, shape }) => self.operands[tensor].part(starts, shape),
-                None if tensor < inputs => self.operands[tensor],
-                None => Host::read(&self.shared[tensor - inputs].dense),
-            });
+        let views = each.inputs.iter().zip(&windows).map(|(&tensor, window)| match window {
+            Some(Window { starts, shape }) => self.operands[tensor].part(starts, shape),
+            None if tensor < inputs => self.operands[tensor],
+            None => Host::read(&self.shared[tensor - inputs].dense),
+        });
         let own = A::evaluate(each, &Vec::from_iter(views), &mut result.dense, context)?;
         let exponents = self.shared.iter().map(|shared| shared.exponent);
         result.exponent = exponents.fold(own, i64::saturating_add).max(A::LOWEST);
@@ -144,13 +123,8 @@ impl<T: Scalar> Work<'_, T> {
 
     fn advance<A: Arithmetic<T>>(&self, lane: &mut Lane<T>, slice: u64) -> Result<(), Error> {
         let shape = self.split.output_window(slice).shape;
-        let fitting = lane
-            .part
-            .take()
-            .filter(|part| part.dense.shape() == &shape[..]);
-        let part = lane
-            .part
-            .insert(fitting.map_or_else(|| Powered::new(&shape), Ok)?);
+        let fitting = lane.part.take().filter(|part| part.dense.shape() == &shape[..]);
+        let part = lane.part.insert(fitting.map_or_else(|| Powered::new(&shape), Ok)?);
         self.evaluate::<A>(slice, part, &mut lane.context)
     }
 
@@ -171,11 +145,7 @@ impl<T: Scalar> Work<'_, T> {
         for (lane, slice) in lanes.iter_mut().zip(slices) {
             let part = lane.part.as_ref().expect("the lane has run");
             let Window { starts, shape } = &self.split.output_window(slice);
-            let offset = starts
-                .iter()
-                .zip(strides)
-                .map(|(i, &stride)| i * stride as usize)
-                .sum();
+            let offset = starts.iter().zip(strides).map(|(i, &stride)| i * stride as usize).sum();
             let factors = [A::align(total, part.exponent), T::one()];
             let layout = Layout { shape, strides };
             let tensor = &mut ViewMut::strided(total.dense.elements_mut(), offset, layout);
@@ -197,11 +167,8 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     let (count, (split, bytes, need)) = cluster.agree("running a plan", &purpose, fitted)?;
 
     let own = cluster.share(count);
-    let most_lanes = if split.effort() / (count as f64) < LEAST_THREADED {
-        1
-    } else {
-        own.end - own.start
-    };
+    let most_lanes =
+        if split.effort() / (count as f64) < LEAST_THREADED { 1 } else { own.end - own.start };
     let most_lanes = usize::try_from(most_lanes).unwrap_or(usize::MAX);
     let spread = need.spread(bytes, rayon::current_num_threads(), most_lanes);
 
@@ -209,9 +176,7 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     let (work, mut total) = cluster.agree("preparing slices", &(), prepared)?;
     let kernel = runner.kernel();
     let lane = |_| Lane {
-        context: Context::new()
-            .with_kernel(kernel)
-            .with_workers(spread.workers),
+        context: Context::new().with_kernel(kernel).with_workers(spread.workers),
         part: None,
     };
     let mut lanes: Vec<Lane<T>> = (0..spread.lanes).map(lane).collect();
@@ -242,33 +207,16 @@ fn prepare<'a, T: Scalar, A: Arithmetic<T>>(
     slices: u64,
 ) -> Result<(Work<'a, T>, Powered<T>), Error> {
     runner.report(0, slices)?;
-    let mut context = Context::new()
-        .with_kernel(runner.kernel())
-        .with_workers(spread.workers_once);
+    let mut context = Context::new().with_kernel(runner.kernel()).with_workers(spread.workers_once);
     let evaluate = |stage: &Stage| {
-        let views: Vec<_> = stage
-            .inputs
-            .iter()
-            .map(|&tensor| operands[tensor])
-            .collect();
+        let views: Vec<_> = stage.inputs.iter().map(|&tensor| operands[tensor]).collect();
         let mut result = Powered::new(&split.shape(stage))?;
         result.exponent = A::evaluate(stage, &views, &mut result.dense, &mut context)?;
         Ok(result)
     };
-    let shared = split
-        .once
-        .iter()
-        .map(evaluate)
-        .collect::<Result<_, Error>>()?;
+    let shared = split.once.iter().map(evaluate).collect::<Result<_, Error>>()?;
     let mut total = Powered::new(&split.shape(&split.each))?;
     total.dense.elements_mut().fill(T::zero());
     total.exponent = A::LOWEST;
-    Ok((
-        Work {
-            split,
-            operands,
-            shared,
-        },
-        total,
-    ))
+    Ok((Work { split, operands, shared }, total))
 }

@@ -65,9 +65,7 @@ pub(super) fn are_standard<T: crate::Scalar>(operands: &[View<'_, T>]) -> bool {
     operands.iter().all(|operand| {
         let Layout { shape, strides } = operand.layout();
         let axes = shape.iter().zip(strides).zip(row_major(shape));
-        let in_place = axes
-            .into_iter()
-            .all(|((&n, &stride), usual)| n <= 1 || stride == usual);
+        let in_place = axes.into_iter().all(|((&n, &stride), usual)| n <= 1 || stride == usual);
         in_place && operand.holds::<T>()
     })
 }
@@ -94,32 +92,16 @@ fn measure(
             (None, None) => Vec::new(),
         }
     };
-    let strides: Vec<_> = stage
-        .inputs
-        .iter()
-        .map(strides)
-        .chain([Vec::new()])
-        .collect();
+    let strides: Vec<_> = stage.inputs.iter().map(strides).chain([Vec::new()]).collect();
     let layouts = shapes.iter().zip(&strides);
-    let mut layouts: Vec<_> = layouts
-        .map(|(shape, strides)| Layout { shape, strides })
-        .collect();
+    let mut layouts: Vec<_> = layouts.map(|(shape, strides)| Layout { shape, strides }).collect();
     let target = layouts.pop().expect("the result is last");
-    let Setting {
-        element,
-        kernel,
-        stepwise,
-        ..
-    } = setting;
+    let Setting { element, kernel, stepwise, .. } = setting;
     let footprint =
         stage.with_formula(|f| plan::footprint(f, &layouts, target, element, kernel, stepwise))?;
     let axes: usize = shapes.iter().map(Axes::len).sum();
     let compiling = COMPILING_PER_TENSOR * shapes.len() as f64 + PER_AXIS * axes as f64;
-    Ok((
-        footprint,
-        elements(target.shape) * element.size as f64,
-        compiling,
-    ))
+    Ok((footprint, elements(target.shape) * element.size as f64, compiling))
 }
 
 impl Need {
@@ -165,11 +147,7 @@ impl Need {
     fn bytes(&self, spread: Spread, threads: usize) -> f64 {
         let lane = self.part + self.each.workspace(spread.workers);
         // Each thread that runs a slice compiles it for itself.
-        let compilers = if spread.lanes == 1 {
-            0.0
-        } else {
-            threads as f64
-        };
+        let compilers = if spread.lanes == 1 { 0.0 } else { threads as f64 };
         let slices = spread.lanes as f64 * lane + compilers.max(1.0) * self.each.program;
         let compiling = (1.0 + compilers) * (self.compiling + BYTES_PER_RUN);
         self.fixed + compiling + slices.max(self.once.workspace(spread.workers_once))
@@ -201,9 +179,5 @@ impl Need {
 }
 
 impl Spread {
-    const SERIAL: Self = Self {
-        lanes: 1,
-        workers: 1,
-        workers_once: 1,
-    };
+    const SERIAL: Self = Self { lanes: 1, workers: 1, workers_once: 1 };
 }

@@ -52,18 +52,12 @@ impl Network {
         let names = (0..extents.len() as i64).map(Name::Integer).collect();
         let equation = Equation::product(names, operands, tensor(Name::Output, output)?);
         let mut seen = vec![false; extents.len()];
-        if let Some(label) = output
-            .iter()
-            .find(|&&l| std::mem::replace(&mut seen[l], true))
-        {
+        if let Some(label) = output.iter().find(|&&l| std::mem::replace(&mut seen[l], true)) {
             refuse!(Notation, "label `{label}` is in the output more than once");
         }
         let shape = |labels: &Vec<usize>| labels.iter().map(|&label| extents[label]).collect();
         let shapes: Vec<Axes> = inputs.iter().map(shape).collect();
-        Self::checked(
-            equation,
-            &Vec::from_iter(shapes.iter().map(|shape| &shape[..])),
-        )
+        Self::checked(equation, &Vec::from_iter(shapes.iter().map(|shape| &shape[..])))
     }
 
     /// The network of an [`einsum`](crate::einsum) string, for operands of these shapes.
@@ -80,10 +74,7 @@ impl Network {
             check_elements(operand.name, shape)?;
         }
         equation.cut_trivial_bonds(&mut extents);
-        Ok(Self {
-            extents: extents.into(),
-            equation: Arc::new(equation),
-        })
+        Ok(Self { extents: extents.into(), equation: Arc::new(equation) })
     }
 
     /// Sets up a search for a good order.
@@ -124,10 +115,7 @@ impl Network {
     pub(super) fn check(&self, shapes: &[&[usize]]) -> Result<(), Error> {
         let (wanted, given) = (self.inputs(), shapes.len());
         if wanted != given {
-            refuse!(
-                Shape,
-                "the plan is for {wanted} operand(s), but {given} were given"
-            );
+            refuse!(Shape, "the plan is for {wanted} operand(s), but {given} were given");
         }
         for (operand, &shape) in self.equation.operands.iter().zip(shapes) {
             let (name, planned) = (operand.name, self.shape(&operand.labels));
@@ -136,10 +124,7 @@ impl Network {
             }
             let differing = (0..shape.len()).find(|&axis| planned.get(axis) != Some(&shape[axis]));
             let Some(axis) = differing.filter(|_| shape.len() == planned.len()) else {
-                refuse!(
-                    Shape,
-                    "{name} has shape {shape:?}, but the plan is for {planned:?}"
-                );
+                refuse!(Shape, "{name} has shape {shape:?}, but the plan is for {planned:?}");
             };
             let label = self.equation.labels[operand.labels[axis]];
             let (extent, planned) = (shape[axis], planned[axis]);

@@ -61,26 +61,15 @@ impl Plan {
     /// If the string is malformed, or does not fit the shapes.
     pub fn new(spec: &str, shapes: &[&[usize]]) -> Result<Self, Error> {
         let network = Network::from_einsum(spec, shapes)?;
-        let Equation {
-            operands, output, ..
-        } = &*network.equation;
+        let Equation { operands, output, .. } = &*network.equation;
         let inputs: Vec<&[usize]> = operands.iter().map(|t| &t.labels[..]).collect();
-        let pairs = order::choose(
-            &inputs,
-            &output.labels,
-            &network.extents,
-            &Constraints::default(),
-        );
+        let pairs =
+            order::choose(&inputs, &output.labels, &network.extents, &Constraints::default());
         Ok(Self::whole(network, pairs))
     }
 
     pub(super) fn whole(network: Network, pairs: Vec<Pair>) -> Self {
-        Self(Arc::new(Settled {
-            id: Id::new(),
-            network,
-            pairs,
-            sliced: None,
-        }))
+        Self(Arc::new(Settled { id: Id::new(), network, pairs, sliced: None }))
     }
 
     pub(super) fn in_slices(
@@ -92,18 +81,8 @@ impl Plan {
         let pairs = slices.order.pairs.clone();
         let split = Arc::new(Split::new(&network, slices));
         let cap = limit.map(|limit| Need::of(&split, limit.setting()).map(|need| (limit, need)));
-        let sliced = Sliced {
-            cap: cap.transpose()?,
-            split,
-            cluster,
-            finer: Default::default(),
-        };
-        Ok(Self(Arc::new(Settled {
-            id: Id::new(),
-            network,
-            pairs,
-            sliced: Some(sliced),
-        })))
+        let sliced = Sliced { cap: cap.transpose()?, split, cluster, finer: Default::default() };
+        Ok(Self(Arc::new(Settled { id: Id::new(), network, pairs, sliced: Some(sliced) })))
     }
 
     /// Contracts the operands into a new tensor.
@@ -192,27 +171,19 @@ impl Plan {
     pub fn largest_intermediate(&self) -> f64 {
         let order = self.costing().order;
         let first = order.inputs().min(order.legs.len() - 1);
-        (first..order.legs.len())
-            .map(|t| order.size(t))
-            .fold(0.0, f64::max)
+        (first..order.legs.len()).map(|t| order.size(t)).fold(0.0, f64::max)
     }
 
     /// The number of slices: 1 if no label is sliced.
     pub fn slices(&self) -> f64 {
-        self.0
-            .sliced
-            .as_ref()
-            .map_or(1.0, |sliced| sliced.split.slices.count())
+        self.0.sliced.as_ref().map_or(1.0, |sliced| sliced.split.slices.count())
     }
 
     /// Each sliced label, with the number of its values that one slice takes. The labels of an
     /// einsum string count from 0 in order of appearance.
     pub fn sliced_labels(&self) -> Vec<(usize, usize)> {
         let slices = self.costing();
-        slices
-            .labels()
-            .map(|l| (l, slices.order.extents[l] as usize))
-            .collect()
+        slices.labels().map(|l| (l, slices.order.extents[l] as usize)).collect()
     }
 
     /// The cluster that shares the slices.
@@ -224,19 +195,12 @@ impl Plan {
     /// Slices so small that a backward pass can keep every intermediate of one.
     #[doc(hidden)]
     pub fn split_for_gradient(&self, element_bytes: usize) -> Arc<Split> {
-        let sliced = self
-            .0
-            .sliced
-            .as_ref()
-            .expect("only sliced plans reach the hook");
+        let sliced = self.0.sliced.as_ref().expect("only sliced plans reach the hook");
         let Some((limit, _)) = sliced.cap else {
             return Arc::clone(&sliced.split);
         };
         let finer = || {
-            let (mut slices, rng) = (
-                sliced.split.slices.clone(),
-                &mut fastrand::Rng::with_seed(0),
-            );
+            let (mut slices, rng) = (sliced.split.slices.clone(), &mut fastrand::Rng::with_seed(0));
             // Cotangents of each size come on top, and stay in the pool between slices.
             let held = |s: &Slices| s.order.written() + 4.0 * s.order.largest();
             let room = GRADIENT_ROOM * limit.bytes / element_bytes as f64;
@@ -249,18 +213,13 @@ impl Plan {
     /// Lends the formula of the whole contraction. Shapes are checked only when the cache misses.
     #[inline]
     pub(super) fn with_formula<R>(&self, work: impl FnOnce(Formula<'_>) -> R) -> R {
-        let Settled {
-            id, network, pairs, ..
-        } = &*self.0;
+        let Settled { id, network, pairs, .. } = &*self.0;
         let build = |shapes: &[&[usize]]| {
             network.check(shapes)?;
             let mut equation = Equation::clone(&network.equation);
             equation.terms[0].order.pairs = Some(pairs.clone());
             Ok(equation)
         };
-        work(Formula {
-            key: id.key(),
-            build: &build,
-        })
+        work(Formula { key: id.key(), build: &build })
     }
 }

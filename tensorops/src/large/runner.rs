@@ -39,11 +39,7 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     #[inline]
     pub(super) fn new(plan: &'a Plan) -> Self {
-        Self {
-            plan,
-            context: None,
-            progress: None,
-        }
+        Self { plan, context: None, progress: None }
     }
 
     /// Uses this context's kernel, and its workspace unless the plan has slices or a cap.
@@ -96,11 +92,7 @@ impl<'a> Runner<'a> {
         }
         self.in_one_go(|context| {
             plan.with_formula(|formula| {
-                let sum = Sum {
-                    formula,
-                    operands: &operands,
-                    weights: &[Weight::one()],
-                };
+                let sum = Sum { formula, operands: &operands, weights: &[Weight::one()] };
                 C::Storage::assign(target, Coefficient::constant(zero), &sum, context)
             })
         })
@@ -144,10 +136,7 @@ impl<'a> Runner<'a> {
         let (shape, planned) = (K::target_layout(target).shape, network.shape(labels));
         let fits = || {
             if *shape != planned[..] {
-                refuse!(
-                    Shape,
-                    "the output has shape {shape:?}, but the plan is for {planned:?}"
-                );
+                refuse!(Shape, "the output has shape {shape:?}, but the plan is for {planned:?}");
             }
             Ok(())
         };
@@ -157,37 +146,17 @@ impl<'a> Runner<'a> {
         }
         let result = K::run_sliced(self, operands)?;
         let [alpha, beta] = [T::one(), T::zero()].map(Coefficient::constant);
-        let output = Output {
-            tensor: target,
-            labels,
-            alpha,
-            beta,
-        };
-        let input = Input {
-            tensor: K::read(&result),
-            labels,
-            conj: false,
-        };
-        K::add(
-            output,
-            input,
-            &mut Context::new().with_kernel(self.kernel()).with_workers(1),
-        )
+        let output = Output { tensor: target, labels, alpha, beta };
+        let input = Input { tensor: K::read(&result), labels, conj: false };
+        K::add(output, input, &mut Context::new().with_kernel(self.kernel()).with_workers(1))
     }
 
     #[inline]
     pub(super) fn report(&mut self, done: u64, total: u64) -> Result<(), Error> {
         let progress = RunProgress { done, total };
-        if self
-            .progress
-            .as_mut()
-            .is_some_and(|report| report(progress).is_break())
-            && done < total
+        if self.progress.as_mut().is_some_and(|report| report(progress).is_break()) && done < total
         {
-            refuse!(
-                Stopped,
-                "the run was stopped after {done} of {total} slices"
-            );
+            refuse!(Stopped, "the run was stopped after {done} of {total} slices");
         }
         Ok(())
     }
@@ -199,9 +168,7 @@ impl<'a> Runner<'a> {
 
     #[doc(hidden)]
     pub fn kernel(&self) -> Kernel {
-        self.context
-            .as_ref()
-            .map_or(Kernel::Auto, |context| context.kernel())
+        self.context.as_ref().map_or(Kernel::Auto, |context| context.kernel())
     }
 
     /// What [`Storage::run_sliced`] does for arrays.

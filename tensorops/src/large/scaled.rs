@@ -59,10 +59,7 @@ fn shift<T: Scalar>(tensor: &mut Dense<T>, power: i64) {
     while left != 0 {
         let part = left.clamp(-LONGEST_SHIFT, LONGEST_SHIFT);
         let factor: T = power_of_two(part);
-        tensor
-            .elements_mut()
-            .iter_mut()
-            .for_each(|x| *x = *x * factor);
+        tensor.elements_mut().iter_mut().for_each(|x| *x = *x * factor);
         left -= part;
     }
 }
@@ -72,10 +69,7 @@ fn shift<T: Scalar>(tensor: &mut Dense<T>, power: i64) {
 fn normalise<T: Scalar + ComplexFloat>(tensor: &mut Dense<T>, slack: i64) -> i64 {
     let size = |x: &T| Float::max(Float::abs(x.re()), Float::abs(x.im()));
     let sizes = tensor.elements_mut().iter().map(size);
-    let largest = sizes.fold(
-        num_traits::zero(),
-        |most, x| if x > most { x } else { most },
-    );
+    let largest = sizes.fold(num_traits::zero(), |most, x| if x > most { x } else { most });
     if Float::is_infinite(largest) {
         return 0;
     }
@@ -125,12 +119,7 @@ impl<T: Scalar + ComplexFloat> Arithmetic<T> for Rescaling {
             let fresh = || Powered::new(&schedule.shape_of(&step.labels)).map(|new| new.dense);
             let mut own = (number + 1 < steps.len()).then(fresh).transpose()?;
             let tensor = &mut Host::write(own.as_mut().unwrap_or(result));
-            let output = Output {
-                tensor,
-                labels: &step.labels,
-                alpha,
-                beta,
-            };
+            let output = Output { tensor, labels: &step.labels, alpha, beta };
             let input = |side: usize| Input {
                 tensor: Host::read(&taken[side].0),
                 labels: taken[side].1,
@@ -156,11 +145,6 @@ impl<T: Scalar + ComplexFloat> Arithmetic<T> for Rescaling {
 
 fn copy<T: Scalar>(operand: View<'_, T>, context: &mut Context) -> Result<Dense<T>, Error> {
     let mut copy = Powered::new(operand.layout().shape)?.dense;
-    add(
-        &mut Host::write(&mut copy),
-        [T::one(), T::zero()],
-        operand,
-        context,
-    )?;
+    add(&mut Host::write(&mut copy), [T::one(), T::zero()], operand, context)?;
     Ok(copy)
 }

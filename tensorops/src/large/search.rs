@@ -71,19 +71,13 @@ impl<'a> Search<'a> {
 
     /// Searches for this long.
     pub fn time(self, time: Duration) -> Self {
-        Self {
-            time: Some(time),
-            ..self
-        }
+        Self { time: Some(time), ..self }
     }
 
     /// Searches for this many steps, each about a tenth of a microsecond of one core. The same
     /// steps and seed give the same plan on any number of threads. Zero gives a greedy order.
     pub fn steps(self, steps: u64) -> Self {
-        Self {
-            steps: Some(steps),
-            ..self
-        }
+        Self { steps: Some(steps), ..self }
     }
 
     /// Seeds the search's random choices. The default is 0.
@@ -99,45 +93,30 @@ impl<'a> Search<'a> {
     /// Calls `report` on this thread about once a millisecond. `Break` ends the search with the
     /// best plan so far.
     pub fn progress(self, report: impl FnMut(SearchProgress) -> ControlFlow<()> + 'a) -> Self {
-        Self {
-            report: Some(Box::new(report)),
-            ..self
-        }
+        Self { report: Some(Box::new(report)), ..self }
     }
 
     /// Insists on the fewest multiplications of any order. It is an error if the network is beyond
     /// reach, which starts at about 30 tensors, or if `time` or `steps` run out first.
     pub fn exact(self) -> Self {
-        Self {
-            method: Method::Exact,
-            ..self
-        }
+        Self { method: Method::Exact, ..self }
     }
 
     /// Takes this order, in the numbering of [`Plan::pairs`], and chooses only the slices.
     pub fn pairs(self, pairs: &[[usize; 2]]) -> Self {
-        Self {
-            method: Method::Pairs(pairs.to_vec()),
-            ..self
-        }
+        Self { method: Method::Pairs(pairs.to_vec()), ..self }
     }
 
     /// Takes this order, in the numbering of [`Plan::path`], and chooses only the slices.
     pub fn path(self, path: &[[usize; 2]]) -> Self {
-        Self {
-            method: Method::Path(path.to_vec()),
-            ..self
-        }
+        Self { method: Method::Path(path.to_vec()), ..self }
     }
 
     /// Bounds all that a run on elements `T` allocates at once, its result included, by slicing
     /// labels where needed.
     pub fn max_bytes<T: Scalar>(self, bytes: usize) -> Self {
         let (bytes, element) = (bytes as f64, Element::of::<T>());
-        Self {
-            limit: Some(Limit { bytes, element }),
-            ..self
-        }
+        Self { limit: Some(Limit { bytes, element }), ..self }
     }
 
     /// Makes at least this many slices, if the labels allow.
@@ -148,10 +127,7 @@ impl<'a> Search<'a> {
     /// Searches on every process of the cluster, each from a seed of its own, and gives all of
     /// them the best plan. Its runs and their backward passes then share the slices.
     pub fn on(self, cluster: &Cluster) -> Self {
-        Self {
-            cluster: Some(cluster.clone()),
-            ..self
-        }
+        Self { cluster: Some(cluster.clone()), ..self }
     }
 
     /// Runs the search.
@@ -164,18 +140,10 @@ impl<'a> Search<'a> {
         let (network, limit) = (self.network.clone(), self.limit);
         let (rank, size) = cluster.as_ref().map_or((0, 1), |c| (c.rank(), c.size()));
         if let Some(cluster) = &cluster {
-            let operands = network
-                .equation
-                .operands
-                .iter()
-                .chain([&network.equation.output]);
+            let operands = network.equation.operands.iter().chain([&network.equation.output]);
             let labels: Vec<_> = operands.map(|tensor| &tensor.labels).collect();
             let cap = limit.map(|limit| (limit.bytes as u64, limit.element.size));
-            cluster.agree(
-                "planning a network",
-                &(labels, &network.extents, cap),
-                Ok(()),
-            )?;
+            cluster.agree("planning a network", &(labels, &network.extents, cap), Ok(()))?;
         }
         self.seed = self.seed.wrapping_add(0x9e37_79b9 * rank as u64);
         let slices = self.slices(size);
@@ -192,10 +160,7 @@ impl<'a> Search<'a> {
         let words = widths.chain(own.order.pairs.iter().flatten().map(|&t| t as u64));
         let best = cluster.cheapest(own.multiplications(), words.collect())?;
         let (widths, pairs) = best.split_at(network.extents.len());
-        let pairs: Vec<Pair> = pairs
-            .chunks(2)
-            .map(|p| [p[0] as usize, p[1] as usize])
-            .collect();
+        let pairs: Vec<Pair> = pairs.chunks(2).map(|p| [p[0] as usize, p[1] as usize]).collect();
         let mut slices = Slices::new(network.graph().after(&pairs));
         slices.order.extents = widths.iter().copied().map(f64::from_bits).collect();
         cluster.agree(
@@ -255,20 +220,13 @@ impl<'a> Search<'a> {
         };
         let need = |slices: &Slices| bytes_of(network, slices, limit.setting());
         let (cap, least) = (limit.cap(&need), need(&slices.finest()));
-        let least = if least > limit.bytes {
-            least.min(need(&slices))
-        } else {
-            least
-        };
+        let least = if least > limit.bytes { least.min(need(&slices)) } else { least };
         let searched = || (!fixed).then(|| searcher.within(&cap)).flatten();
         let fitted = (least <= limit.bytes).then(searched);
         let Some(fitted) = fitted.and_then(|searched| searched.or_else(|| cap.fit(slices))) else {
             let bytes = limit.bytes;
             if least <= bytes {
-                refuse!(
-                    TooLarge,
-                    "a cap of {bytes} bytes would take more than 1e308 slices"
-                );
+                refuse!(TooLarge, "a cap of {bytes} bytes would take more than 1e308 slices");
             }
             refuse!(
                 TooLarge,
@@ -278,11 +236,7 @@ impl<'a> Search<'a> {
         };
         let mut finer = roomier(fitted.clone());
         divide(&mut finer, self.min_slices, processes);
-        Ok(if finer.count() > fitted.count() {
-            cap.fit(finer).unwrap_or(fitted)
-        } else {
-            fitted
-        })
+        Ok(if finer.count() > fitted.count() { cap.fit(finer).unwrap_or(fitted) } else { fitted })
     }
 }
 

@@ -26,10 +26,7 @@ impl Id {
 
     #[inline]
     pub fn key(&self) -> Key<'_> {
-        Key {
-            source: Key::PLAN,
-            text: &self.0,
-        }
+        Key { source: Key::PLAN, text: &self.0 }
     }
 }
 
@@ -55,9 +52,7 @@ impl Stage {
             };
             Indexed::new(name, own.iter().map(number).collect())
         };
-        let operands = tensors
-            .iter()
-            .map(|(t, own)| indexed(Name::Operand(*t), own));
+        let operands = tensors.iter().map(|(t, own)| indexed(Name::Operand(*t), own));
         let (operands, output) = (operands.collect(), indexed(Name::Output, output));
         let mut equation = Equation::product(numbering.names, operands, output);
         equation.terms[0].order.pairs = Some(pairs);
@@ -71,19 +66,12 @@ impl Stage {
 
     /// Lends its formula.
     pub fn with_formula<R>(&self, work: impl FnOnce(Formula<'_>) -> R) -> R {
-        work(Formula {
-            key: self.id.key(),
-            build: &|_| Ok(self.equation.clone()),
-        })
+        work(Formula { key: self.id.key(), build: &|_| Ok(self.equation.clone()) })
     }
 
     /// The network's labels on an operand, or on the result after the last operand.
     pub(super) fn labels(&self, place: usize) -> impl Iterator<Item = usize> {
-        let tensor = self
-            .equation
-            .operands
-            .get(place)
-            .unwrap_or(&self.equation.output);
+        let tensor = self.equation.operands.get(place).unwrap_or(&self.equation.output);
         tensor.labels.iter().map(|&label| self.labels[label])
     }
 }
@@ -125,12 +113,7 @@ impl Split {
     pub(super) fn new(network: &Network, slices: Slices) -> Self {
         let (order, operands) = (&slices.order, &network.equation.operands);
         let (inputs, varying) = (order.inputs(), slices.varying());
-        let legs = |tensor: usize| {
-            order.legs[tensor]
-                .iter()
-                .map(|&l| l as usize)
-                .collect::<Axes>()
-        };
+        let legs = |tensor: usize| order.legs[tensor].iter().map(|&l| l as usize).collect::<Axes>();
         let input = |tensor: usize| (tensor, operands[tensor].labels.clone());
         let root = order.legs.len() - 1;
         let (leaves, pairs) = branch(order.pairs.as_slice(), inputs, root, |t| !varying[t]);
@@ -141,22 +124,14 @@ impl Split {
                 return input(leaf);
             }
             let (leaves, pairs) = branch(&order.pairs, inputs, leaf, |_| false);
-            once.push(Stage::new(
-                leaves.into_iter().map(input).collect(),
-                &legs(leaf),
-                pairs,
-            ));
+            once.push(Stage::new(leaves.into_iter().map(input).collect(), &legs(leaf), pairs));
             (inputs + once.len() - 1, legs(leaf))
         });
         let each = Stage::new(tensors.collect(), &network.equation.output.labels, pairs);
         let mut period = 1_u64;
         let cuts = slices.labels().map(|label| {
             let width = order.extents[label] as usize;
-            let cut = Cut {
-                label,
-                width,
-                period,
-            };
+            let cut = Cut { label, width, period };
             period = period.saturating_mul(network.extents[label].div_ceil(width) as u64);
             cut
         });
@@ -178,10 +153,7 @@ impl Split {
     pub fn count(&self) -> Result<u64, Error> {
         let count = self.slices.count();
         if count > (1_u64 << f64::MANTISSA_DIGITS) as f64 {
-            refuse!(
-                TooLarge,
-                "this plan has {count:.1e} slices, too many to run"
-            );
+            refuse!(TooLarge, "this plan has {count:.1e} slices, too many to run");
         }
         Ok(count as u64)
     }
@@ -208,10 +180,7 @@ impl Split {
     }
 
     fn window(&self, place: usize, slice: u64) -> Window {
-        let ranges = self
-            .each
-            .labels(place)
-            .map(|label| self.range(label, slice));
+        let ranges = self.each.labels(place).map(|label| self.range(label, slice));
         let (starts, shape) = ranges.map(|range| (range.start, range.len())).unzip();
         Window { starts, shape }
     }
@@ -228,8 +197,7 @@ impl Split {
 
     /// The shape of a stage's whole result.
     pub(super) fn shape(&self, stage: &Stage) -> Axes {
-        self.network
-            .shape(&Axes::from_iter(stage.labels(stage.inputs.len())))
+        self.network.shape(&Axes::from_iter(stage.labels(stage.inputs.len())))
     }
 }
 
@@ -252,14 +220,7 @@ fn branch(
     leaves.sort_unstable();
     results.sort_unstable();
     let place = |t| leaves.len() + results.partition_point(|&other| other < t);
-    let number = |tensor| {
-        leaves
-            .binary_search(&tensor)
-            .unwrap_or_else(|_| place(tensor))
-    };
-    let pairs = results
-        .iter()
-        .map(|&t| pairs[t - inputs].map(number))
-        .collect();
+    let number = |tensor| leaves.binary_search(&tensor).unwrap_or_else(|_| place(tensor));
+    let pairs = results.iter().map(|&t| pairs[t - inputs].map(number)).collect();
     (leaves, pairs)
 }

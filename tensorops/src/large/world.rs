@@ -87,11 +87,7 @@ impl World {
         if let Some(rank) = all.iter().position(|said| said[0] == FAILED) {
             text.resize(all[rank][2] as usize, 0);
             broadcast(rank, &mut text);
-            refuse!(
-                Stopped,
-                "rank {rank} failed: {}",
-                String::from_utf8_lossy(&text)
-            );
+            refuse!(Stopped, "rank {rank} failed: {}", String::from_utf8_lossy(&text));
         }
         match all.iter().position(|said| said[1] != all[0][1]) {
             Some(rank) => Err(Error::new(
@@ -147,9 +143,7 @@ impl Drop for World {
 }
 
 fn broadcast<W: Equivalence>(rank: usize, words: &mut [W]) {
-    SimpleCommunicator::world()
-        .process_at_rank(rank as i32)
-        .broadcast_into(words);
+    SimpleCommunicator::world().process_at_rank(rank as i32).broadcast_into(words);
 }
 
 /// Sums `buffer` over the processes, if it is a `Vec<T>`, whose parts are `R`s.

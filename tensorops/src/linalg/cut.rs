@@ -64,10 +64,7 @@ impl Cut {
     /// For [`eigh`](crate::eigh): the `count` lowest eigenvalues, in ascending order, whatever their
     /// magnitudes and multiplets.
     pub const fn lowest(count: usize) -> Self {
-        Self {
-            ascending: true,
-            ..Self::rank(count).keep_zeros().split_multiplets()
-        }
+        Self { ascending: true, ..Self::rank(count).keep_zeros().split_multiplets() }
     }
 
     /// Also drops the last values while their squares sum to at most this share of the total.
@@ -77,46 +74,28 @@ impl Cut {
 
     /// Keeps values that are zero but for rounding.
     pub const fn keep_zeros(self) -> Self {
-        Self {
-            keeps_zeros: true,
-            ..self
-        }
+        Self { keeps_zeros: true, ..self }
     }
 
     /// Counts neighbours as one multiplet if they differ by at most this share of the greater.
     /// The default is 1e-8, or 1e-5 in single precision.
     pub const fn multiplets(self, tolerance: f64) -> Self {
-        Self {
-            multiplets: Multiplets::WholeWithin(tolerance),
-            ..self
-        }
+        Self { multiplets: Multiplets::WholeWithin(tolerance), ..self }
     }
 
     /// Cuts through a multiplet if the limits fall there. The vectors then have no derivative.
     pub const fn split_multiplets(self) -> Self {
-        Self {
-            multiplets: Multiplets::Split,
-            ..self
-        }
+        Self { multiplets: Multiplets::Split, ..self }
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
         if self.rank == 0 {
-            refuse!(
-                Value,
-                "a cut must keep at least one value, but its rank is 0"
-            );
+            refuse!(Value, "a cut must keep at least one value, but its rank is 0");
         }
-        let shares = [
-            ("weight", Some(self.weight)),
-            ("multiplet tolerance", self.tolerance()),
-        ];
+        let shares = [("weight", Some(self.weight)), ("multiplet tolerance", self.tolerance())];
         for (name, share) in shares {
             if let Some(share) = share.filter(|share| !(0.0..=1.0).contains(share)) {
-                refuse!(
-                    Value,
-                    "the {name} of a cut is a share from 0 to 1, but it is {share}"
-                );
+                refuse!(Value, "the {name} of a cut is a share from 0 to 1, but it is {share}");
             }
         }
         Ok(())
@@ -155,40 +134,22 @@ impl Cut {
             count <= self.rank
                 && (self.keeps_zeros || count == 1 || values[count - 1].abs() > closeness.zero)
         };
-        let most = (1..=values.len())
-            .take_while(|&count| allowed(count))
-            .count();
+        let most = (1..=values.len()).take_while(|&count| allowed(count)).count();
         let enough =
             (1..most).find(|&count| self.weight > 0.0 && tails[count] <= self.weight * tails[0]);
         let wanted = enough.unwrap_or(most);
 
-        let closeness = self
-            .tolerance()
-            .map_or(closeness, |relative| closeness.within(relative));
+        let closeness = self.tolerance().map_or(closeness, |relative| closeness.within(relative));
         let size = |place: usize| {
-            if self.ascending {
-                values[place]
-            } else {
-                values[place].abs()
-            }
+            if self.ascending { values[place] } else { values[place].abs() }
         };
         let is_gap = |&count: &usize| {
             count == values.len()
                 || self.multiplets == Multiplets::Split
                 || !closeness.joins(size(count - 1), size(count))
         };
-        let kept = (wanted..=most)
-            .chain((1..wanted).rev())
-            .find(is_gap)
-            .unwrap_or(wanted);
-        (
-            kept,
-            if tails[0] > 0.0 {
-                tails[kept] / tails[0]
-            } else {
-                0.0
-            },
-        )
+        let kept = (wanted..=most).chain((1..wanted).rev()).find(is_gap).unwrap_or(wanted);
+        (kept, if tails[0] > 0.0 { tails[kept] / tails[0] } else { 0.0 })
     }
 }
 
@@ -206,17 +167,10 @@ pub struct Closeness {
 impl Closeness {
     /// For a matrix whose longer side is `side`, with elements rounded to `epsilon`.
     pub(super) fn new(values: &[f64], side: usize, epsilon: f64) -> Self {
-        let largest = values
-            .iter()
-            .fold(0.0, |most: f64, value| most.max(value.abs()));
+        let largest = values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         let absolute = 4.0 * epsilon * largest;
         let relative = if epsilon > f64::EPSILON { 1e-5 } else { 1e-8 };
-        Self {
-            largest,
-            zero: absolute * (side as f64).sqrt(),
-            relative,
-            absolute,
-        }
+        Self { largest, zero: absolute * (side as f64).sqrt(), relative, absolute }
     }
 
     /// With another relative tolerance.

@@ -115,10 +115,7 @@ impl<F: Precision> Spectrum<F> {
         cut.check()?;
         let is_eigh = matches!(method, Method::Eigh(_));
         if cut.ascending && !is_eigh {
-            refuse!(
-                Value,
-                "`Cut::lowest` is for `eigh`: singular values are cut by `Cut::rank`"
-            );
+            refuse!(Value, "`Cut::lowest` is for `eigh`: singular values are cut by `Cut::rank`");
         }
         let close = |values: &[f64]| Closeness::new(values, shape[0].max(shape[1]), F::EPSILON);
         let (mut closeness, mut discarded) = (close(&[]), 0.0);
@@ -130,11 +127,7 @@ impl<F: Precision> Spectrum<F> {
             if !whole {
                 order.truncate(gauged);
             }
-            Wanted {
-                order,
-                gauged,
-                noise: closeness.zero,
-            }
+            Wanted { order, gauged, noise: closeness.zero }
         };
         let found = F::widened(a, |a| match is_eigh {
             true => tensorops_matrix::eigh(a, shape[0], choose),
@@ -145,14 +138,7 @@ impl<F: Precision> Spectrum<F> {
             return Err(explain(Failure::NotFinite, name));
         }
         let (left, right) = (F::narrowed(found.left), found.right.map(F::narrowed));
-        Ok(Self {
-            left,
-            values: found.values,
-            right,
-            pivots: found.pivots,
-            discarded,
-            closeness,
-        })
+        Ok(Self { left, values: found.values, right, pivots: found.pivots, discarded, closeness })
     }
 }
 
@@ -165,9 +151,7 @@ pub fn dense_factors<F: Precision<Real: Precision>>(
 ) -> Result<Factors<Vec<F>, Vec<F::Real>>, Error> {
     if let Method::Qr = method {
         let found = F::widened(a, |a| tensorops_matrix::qr(a, shape));
-        let [left, right] = found
-            .map_err(|failure| explain(failure, name))?
-            .map(F::narrowed);
+        let [left, right] = found.map_err(|failure| explain(failure, name))?.map(F::narrowed);
         return Ok(Factors {
             left,
             values: None,
@@ -176,34 +160,17 @@ pub fn dense_factors<F: Precision<Real: Precision>>(
             discarded: 0.0,
         });
     }
-    let Spectrum {
-        mut left,
-        values,
-        mut right,
-        discarded,
-        ..
-    } = Spectrum::new(a, shape, method, false, name)?;
+    let Spectrum { mut left, values, mut right, discarded, .. } =
+        Spectrum::new(a, shape, method, false, name)?;
     let bond = values.len();
     let Method::Split(_, absorb) = method else {
         let values = Some(F::Real::narrowed(Numbers::Real(values)));
-        return Ok(Factors {
-            left,
-            values,
-            right,
-            bond,
-            discarded,
-        });
+        return Ok(Factors { left, values, right, bond, discarded });
     };
-    let weights = if absorb == Absorb::Both {
-        converted(&values, f64::sqrt)
-    } else {
-        values
-    };
+    let weights = if absorb == Absorb::Both { converted(&values, f64::sqrt) } else { values };
     if absorb != Absorb::Right {
         for row in left.chunks_exact_mut(bond.max(1)) {
-            row.iter_mut()
-                .zip(&weights)
-                .for_each(|(x, &weight)| *x = x.times(weight));
+            row.iter_mut().zip(&weights).for_each(|(x, &weight)| *x = x.times(weight));
         }
     }
     if let Some(right) = right.as_mut().filter(|_| absorb != Absorb::Left) {
@@ -211,13 +178,7 @@ pub fn dense_factors<F: Precision<Real: Precision>>(
             row.iter_mut().for_each(|x| *x = x.times(weight));
         }
     }
-    Ok(Factors {
-        left,
-        values: None,
-        right,
-        bond,
-        discarded,
-    })
+    Ok(Factors { left, values: None, right, bond, discarded })
 }
 
 /// The inverse of a row-major, upper triangular `n` by `n` matrix.
@@ -233,9 +194,7 @@ impl<M, V> Factors<M, V> {
         matrix: impl Fn(M, &[usize]) -> A,
         vector: impl Fn(V, &[usize]) -> B,
     ) -> Factors<A, B> {
-        let Self {
-            bond, discarded, ..
-        } = self;
+        let Self { bond, discarded, .. } = self;
         Factors {
             left: matrix(self.left, &[rows, bond]),
             values: self.values.map(|values| vector(values, &[bond])),
@@ -264,12 +223,7 @@ impl Decompose for Host {
         method: Method,
         name: &str,
     ) -> Result<Factors<Dense<T>, Dense<T::Real>>, Error> {
-        const {
-            assert!(
-                !T::INTEGER,
-                "a tensor of integers cannot be decomposed: convert it to floats"
-            )
-        };
+        const { assert!(!T::INTEGER, "a tensor of integers cannot be decomposed: convert it to floats") };
         let (numbers, shape) = matrix.into_parts();
         let (numbers, shape): (&dyn Any, _) = (&numbers, [shape[0], shape[1]]);
         macro_rules! attempt {

@@ -21,10 +21,7 @@ const NAME: &str = "the tensor";
 /// The axes of the tensor that a factor takes, and the position and label of its bond.
 fn sort_labels(tensor: &[i64], factor: &[i64], side: &str) -> Result<(Axes, usize, i64), Error> {
     let axis = |label: &i64| tensor.iter().position(|other| other == label);
-    let mut new = factor
-        .iter()
-        .enumerate()
-        .filter(|(_, label)| axis(label).is_none());
+    let mut new = factor.iter().enumerate().filter(|(_, label)| axis(label).is_none());
     match (new.next(), new.next()) {
         (Some((place, &bond)), None) => Ok((factor.iter().filter_map(axis).collect(), place, bond)),
         (None, _) => refuse!(
@@ -43,15 +40,10 @@ fn sort_labels(tensor: &[i64], factor: &[i64], side: &str) -> Result<(Axes, usiz
 /// The columns of a Hermitian matrix. The nth in the tensor is the partner of its nth row there.
 fn partners(rows: &[usize], rank: usize) -> Axes {
     let columns: Axes = (0..rank).filter(|axis| !rows.contains(axis)).collect();
-    let partner = |row: &usize| {
-        columns
-            .get(rows.iter().filter(|other| *other < row).count())
-            .copied()
-    };
+    let partner =
+        |row: &usize| columns.get(rows.iter().filter(|other| *other < row).count()).copied();
     let paired: Option<Axes> = rows.iter().map(partner).collect();
-    paired
-        .filter(|paired| paired.len() == columns.len())
-        .unwrap_or(columns)
+    paired.filter(|paired| paired.len() == columns.len()).unwrap_or(columns)
 }
 
 /// Calls `then` on the matrix between two lists of labels. `eigh` has no right list.
@@ -73,10 +65,7 @@ fn as_matrix<A: Operand<Storage: Decompose> + ?Sized, R>(
     }
     let (order, ranks, bonds) = arrange(labels, left, right)?;
     let single = vec![1; labels.len() + 1];
-    let legs = [0, 1].map(|side| Legs {
-        bond: bonds[side],
-        axes: &single[..=ranks[side]],
-    });
+    let legs = [0, 1].map(|side| Legs { bond: bonds[side], axes: &single[..=ranks[side]] });
     let copy = permuted::<A::Storage, A::Elem>(tensor, a.conj, &order, Lifetime::Temporary)?;
     then(Matrix::of(copy, NAME, legs))
 }
@@ -88,11 +77,7 @@ fn arrange(
     right: Option<&[i64]>,
 ) -> Result<(Axes, [usize; 2], [usize; 2]), Error> {
     if let Some(place) = (1..labels.len()).find(|&place| labels[..place].contains(&labels[place])) {
-        refuse!(
-            Notation,
-            "label {} is on two axes of {NAME}",
-            name_of(labels[place])
-        );
+        refuse!(Notation, "label {} is on two axes of {NAME}", name_of(labels[place]));
     }
     let (rows, left_place, bond) = sort_labels(labels, left, "left")?;
     let (columns, right_place, right_bond) = match right {
@@ -118,11 +103,7 @@ fn arrange(
             );
         }
     }
-    Ok((
-        order,
-        [rows.len(), columns.len()],
-        [left_place, right_place],
-    ))
+    Ok((order, [rows.len(), columns.len()], [left_place, right_place]))
 }
 
 /// The singular value decomposition: `(u, s, vh, discarded)`, the last being the share of the
@@ -200,9 +181,7 @@ pub fn qr<A: Operand<Storage: Decompose> + ?Sized>(
     left: impl IntoLabels,
     right: impl IntoLabels,
 ) -> Result<(Factor<A>, Factor<A>), Error> {
-    as_matrix(&a, &left.to_labels(), Some(&right.to_labels()), |matrix| {
-        matrix.qr::<IxDyn, IxDyn>()
-    })
+    as_matrix(&a, &left.to_labels(), Some(&right.to_labels()), |matrix| matrix.qr::<IxDyn, IxDyn>())
 }
 
 /// The eigendecomposition of a Hermitian tensor: `(values, vectors, discarded)`.
@@ -228,7 +207,5 @@ pub fn eigh<A: Operand<Storage: Decompose> + ?Sized>(
     vectors: impl IntoLabels,
     cut: Cut,
 ) -> Result<(Values<A>, Factor<A>, f64), Error> {
-    as_matrix(&a, &vectors.to_labels(), None, |matrix| {
-        matrix.eigh::<IxDyn>(cut)
-    })
+    as_matrix(&a, &vectors.to_labels(), None, |matrix| matrix.eigh::<IxDyn>(cut))
 }

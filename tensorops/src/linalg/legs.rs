@@ -44,12 +44,7 @@ impl<'a, K: Decompose, T: Scalar> Matrix<'a, K, T> {
 
     pub(super) fn of(tensor: K::Owned<T>, name: &'a str, legs: [Legs<'a>; 2]) -> Self {
         let extents = K::layout(&K::read(&tensor)).shape.into();
-        Self {
-            tensor,
-            name,
-            extents,
-            legs,
-        }
+        Self { tensor, name, extents, legs }
     }
 
     fn factors(self, method: Method) -> Outcome<Factors<K::Owned<T>, K::Owned<T::Real>>> {
@@ -81,16 +76,8 @@ impl<'a, K: Decompose, T: Scalar> Matrix<'a, K, T> {
         cut: Cut,
     ) -> Outcome<(K::Tensor<T, L>, Values<K, T>, K::Tensor<T, R>, f64)> {
         let found = self.factors(Method::Svd(cut))?;
-        let (values, right) = found
-            .values
-            .zip(found.right)
-            .expect("an SVD has three factors");
-        Ok((
-            K::finish(found.left),
-            K::finish(values),
-            K::finish(right),
-            found.discarded,
-        ))
+        let (values, right) = found.values.zip(found.right).expect("an SVD has three factors");
+        Ok((K::finish(found.left), K::finish(values), K::finish(right), found.discarded))
     }
 
     pub fn eigh<L: Dimension>(self, cut: Cut) -> Outcome<(Values<K, T>, K::Tensor<T, L>, f64)> {
@@ -136,11 +123,7 @@ pub(super) fn permuted<K: Storage, T: Scalar>(
 ) -> Outcome<K::Owned<T>> {
     let axes: Axes = (0..order.len()).collect();
     labelled_formula(order, &[(&axes, conj)], |formula| {
-        let sum = Sum {
-            formula,
-            operands: &[tensor],
-            weights: &[Weight::one::<T>()],
-        };
+        let sum = Sum { formula, operands: &[tensor], weights: &[Weight::one::<T>()] };
         K::create::<T>(lifetime, &sum, &mut Context::pooled())
     })
 }
@@ -153,11 +136,7 @@ fn with_legs<K: Storage, T: Scalar>(
     legs: Legs<'_>,
 ) -> Outcome<K::Owned<T>> {
     let with_bond = |place: usize| -> Axes {
-        [&extents[..place], &[bond], &extents[place..]]
-            .into_iter()
-            .flatten()
-            .copied()
-            .collect()
+        [&extents[..place], &[bond], &extents[place..]].into_iter().flatten().copied().collect()
     };
     if legs.bond != now {
         let mut order: Axes = (0..=extents.len()).filter(|&axis| axis != now).collect();
@@ -166,10 +145,7 @@ fn with_legs<K: Storage, T: Scalar>(
         factor = permuted::<K, T>(K::read(&old), false, &order, Lifetime::Kept)?;
     }
     let mut extents = with_bond(legs.bond).into_iter();
-    let shape: Axes = legs
-        .axes
-        .iter()
-        .map(|&count| extents.by_ref().take(count).product())
-        .collect();
+    let shape: Axes =
+        legs.axes.iter().map(|&count| extents.by_ref().take(count).product()).collect();
     Ok(K::reshape(factor, &shape))
 }

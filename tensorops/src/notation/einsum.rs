@@ -28,11 +28,7 @@ impl Subscripts {
         let (mut letters, mut ellipsis) = (Vec::new(), None);
         for (part, piece) in text.split("...").enumerate() {
             if part > 0 && ellipsis.replace(letters.len()).is_some() {
-                refuse!(
-                    Notation,
-                    "{owner} has more than one `...` in {}",
-                    Quoted(text)
-                );
+                refuse!(Notation, "{owner} has more than one `...` in {}", Quoted(text));
             }
             for letter in piece.chars().filter(|c| !c.is_whitespace()) {
                 if !letter.is_alphabetic() {
@@ -54,26 +50,17 @@ impl Subscripts {
         let (before, after) = self.letters.split_at(self.ellipsis.unwrap_or(0));
         let letter = |&letter: &char| Name::Letter(letter);
         let covered = (0..hidden).rev().map(Name::Ellipsis);
-        before
-            .iter()
-            .map(letter)
-            .chain(covered)
-            .chain(after.iter().map(letter))
+        before.iter().map(letter).chain(covered).chain(after.iter().map(letter))
     }
 }
 
 /// The equation that NumPy would read in `spec` for operands of these shapes.
 pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> {
-    let (left, right) = spec
-        .split_once("->")
-        .map_or((spec, None), |(l, r)| (l, Some(r)));
+    let (left, right) = spec.split_once("->").map_or((spec, None), |(l, r)| (l, Some(r)));
     let (wanted, given) = (left.split(',').count(), shapes.len());
     let spec = Quoted(spec);
     if wanted != given {
-        refuse!(
-            Notation,
-            "{spec} has labels for {wanted} operand(s), but {given} were given"
-        );
+        refuse!(Notation, "{spec} has labels for {wanted} operand(s), but {given} were given");
     }
     check_operands(given)?;
     let mut numbering = Numbering::default();
@@ -92,9 +79,7 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
             );
         }
         most_hidden = most_hidden.max(rank - count);
-        let labels = subscripts
-            .names(rank - count)
-            .map(|name| numbering.number(name));
+        let labels = subscripts.names(rank - count).map(|name| numbering.number(name));
         operands.push(Indexed::new(name, labels.collect()));
     }
     let subscripts = match right {
@@ -102,34 +87,21 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
         None => implicit_output(&numbering, &operands),
     };
     if most_hidden > 0 && subscripts.ellipsis.is_none() {
-        refuse!(
-            Notation,
-            "the output of {spec} needs `...`, which covers {most_hidden} axes"
-        );
+        refuse!(Notation, "the output of {spec} needs `...`, which covers {most_hidden} axes");
     }
     let mut output = Axes::new();
     let mut in_output = vec![false; numbering.names.len()];
     for name in subscripts.names(most_hidden) {
         let Some(label) = numbering.find(name) else {
-            refuse!(
-                Notation,
-                "label {name} of the output is on no operand in {spec}"
-            );
+            refuse!(Notation, "label {name} of the output is on no operand in {spec}");
         };
         if std::mem::replace(&mut in_output[label], true) {
-            refuse!(
-                Notation,
-                "label {name} is in the output of {spec} more than once"
-            );
+            refuse!(Notation, "label {name} is in the output of {spec} more than once");
         }
         output.push(label);
     }
     broadcast(&mut numbering, &mut operands, shapes);
-    Ok(Equation::product(
-        numbering.names,
-        operands,
-        Indexed::new(Name::Output, output),
-    ))
+    Ok(Equation::product(numbering.names, operands, Indexed::new(Name::Output, output)))
 }
 
 /// `...`, then the letters that occur once, in code-point order.
@@ -138,20 +110,13 @@ fn implicit_output(numbering: &Numbering, operands: &[Indexed]) -> Subscripts {
     for &label in operands.iter().flat_map(|operand| &operand.labels) {
         uses[label] += 1;
     }
-    let lone = numbering
-        .names
-        .iter()
-        .zip(uses)
-        .filter_map(|pair| match pair {
-            (&Name::Letter(letter), 1) => Some(letter),
-            _ => None,
-        });
+    let lone = numbering.names.iter().zip(uses).filter_map(|pair| match pair {
+        (&Name::Letter(letter), 1) => Some(letter),
+        _ => None,
+    });
     let mut letters: Vec<char> = lone.collect();
     letters.sort_unstable();
-    Subscripts {
-        letters,
-        ellipsis: Some(0),
-    }
+    Subscripts { letters, ellipsis: Some(0) }
 }
 
 /// Where a label has extent 1 in one operand and not in another, that operand gets a label of its own.
@@ -159,11 +124,7 @@ fn broadcast(numbering: &mut Numbering, operands: &mut [Indexed], shapes: &[&[us
     // The last operand so far in which each label is not of extent 1.
     let mut stretched_by = vec![None; numbering.names.len()];
     let mark = |stretched_by: &mut [Option<usize>], position: usize, labels: &[usize]| {
-        for (&label, _) in labels
-            .iter()
-            .zip(shapes[position])
-            .filter(|axis| *axis.1 != 1)
-        {
+        for (&label, _) in labels.iter().zip(shapes[position]).filter(|axis| *axis.1 != 1) {
             stretched_by[label] = Some(position);
         }
     };

@@ -88,27 +88,15 @@ impl fmt::Display for Name {
 
 impl Indexed {
     pub(crate) fn new(name: Name, labels: Axes) -> Self {
-        Self {
-            name,
-            labels,
-            conj: false,
-        }
+        Self { name, labels, conj: false }
     }
 }
 
 impl Equation {
     /// One product of all the operands.
     pub(crate) fn product(labels: Vec<Name>, operands: Vec<Indexed>, output: Indexed) -> Self {
-        let terms = vec![Term {
-            operands: 0..operands.len(),
-            order: Constraints::default(),
-        }];
-        Self {
-            labels,
-            operands,
-            output,
-            terms,
-        }
+        let terms = vec![Term { operands: 0..operands.len(), order: Constraints::default() }];
+        Self { labels, operands, output, terms }
     }
 
     /// The extent of each label, once the operands' shapes and the target's are seen to agree.
@@ -119,10 +107,7 @@ impl Equation {
     ) -> Result<Vec<usize>, Error> {
         let (wanted, given) = (self.operands.len(), shapes.len());
         if wanted != given {
-            refuse!(
-                Shape,
-                "there are labels for {wanted} operands, but {given} were given"
-            );
+            refuse!(Shape, "there are labels for {wanted} operands, but {given} were given");
         }
         check_operands(given)?;
         check_rank(self.output.name, self.output.labels.len())?;
@@ -132,10 +117,7 @@ impl Equation {
             let (name, rank, count) = (&tensor.name, shape.len(), tensor.labels.len());
             check_rank(*name, rank.max(count))?;
             if rank != count {
-                refuse!(
-                    Shape,
-                    "{name} has rank {rank} (shape {shape:?}) but {count} label(s)"
-                );
+                refuse!(Shape, "{name} has rank {rank} (shape {shape:?}) but {count} label(s)");
             }
             for (axis, (&label, &extent)) in tensor.labels.iter().zip(shape).enumerate() {
                 let (known, holder, place) = *first_seen[label].get_or_insert((extent, name, axis));
@@ -149,22 +131,10 @@ impl Equation {
                 }
             }
         }
-        if let Some(&label) = self
-            .output
-            .labels
-            .iter()
-            .find(|&&l| first_seen[l].is_none())
-        {
-            refuse!(
-                Notation,
-                "label {} of the result is on no operand",
-                self.labels[label]
-            );
+        if let Some(&label) = self.output.labels.iter().find(|&&l| first_seen[l].is_none()) {
+            refuse!(Notation, "label {} of the result is on no operand", self.labels[label]);
         }
-        Ok(first_seen
-            .iter()
-            .map(|seen| seen.map_or(1, |seen| seen.0))
-            .collect())
+        Ok(first_seen.iter().map(|seen| seen.map_or(1, |seen| seen.0)).collect())
     }
 
     /// If very many summed labels have extent 1 or 0, gives each use of one a label of its own,
@@ -178,14 +148,8 @@ impl Equation {
             return;
         }
         let mut is_cut: Vec<bool> = extents.iter().map(|extent| is_trivial(&extent)).collect();
-        self.output
-            .labels
-            .iter()
-            .for_each(|&label| is_cut[label] = false);
-        let uses = self
-            .operands
-            .iter_mut()
-            .flat_map(|operand| &mut operand.labels);
+        self.output.labels.iter().for_each(|&label| is_cut[label] = false);
+        let uses = self.operands.iter_mut().flat_map(|operand| &mut operand.labels);
         for label in uses.filter(|label| is_cut[**label]) {
             self.labels.push(self.labels[*label]);
             extents.push(extents[*label]);

@@ -96,9 +96,7 @@ impl<L: IntoLabels + ?Sized> IntoLabels for &L {
 }
 
 pub(crate) fn name_of(label: i64) -> Name {
-    let letter = u32::try_from(label.abs_diff(i64::MIN))
-        .ok()
-        .and_then(char::from_u32);
+    let letter = u32::try_from(label.abs_diff(i64::MIN)).ok().and_then(char::from_u32);
     letter.map_or(Name::Integer(label), Name::Letter)
 }
 

@@ -12,24 +12,16 @@ const MOST_ELEMENTS: usize = 1 << (usize::BITS - 6);
 /// Refuses a tensor with too many axes or labels.
 pub(crate) fn check_rank(tensor: Name, rank: usize) -> Result<(), Error> {
     if rank > MOST_AXES {
-        refuse!(
-            TooLarge,
-            "{tensor} has more than the {MOST_AXES} axes that a tensor may have"
-        );
+        refuse!(TooLarge, "{tensor} has more than the {MOST_AXES} axes that a tensor may have");
     }
     Ok(())
 }
 
 /// Refuses a shape that no memory could hold. As in ndarray, an extent of 0 does not excuse it.
 pub(crate) fn check_elements(tensor: Name, shape: &[usize]) -> Result<(), Error> {
-    let count = shape.iter().fold(1_usize, |count, &extent| {
-        count.saturating_mul(extent.max(1))
-    });
+    let count = shape.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent.max(1)));
     if count > MOST_ELEMENTS {
-        refuse!(
-            TooLarge,
-            "{tensor}, of shape {shape:?}, has too many elements"
-        );
+        refuse!(TooLarge, "{tensor}, of shape {shape:?}, has too many elements");
     }
     Ok(())
 }

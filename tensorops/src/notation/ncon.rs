@@ -31,15 +31,9 @@ pub(crate) fn parse<'a>(
     if let Some(flags) = &options.conj {
         let (given, wanted) = (flags.len(), operands.len());
         if given != wanted {
-            refuse!(
-                Notation,
-                "there are {given} conjugation flags for {wanted} operands"
-            );
+            refuse!(Notation, "there are {given} conjugation flags for {wanted} operands");
         }
-        operands
-            .iter_mut()
-            .zip(flags)
-            .for_each(|(operand, &flag)| operand.conj = flag);
+        operands.iter_mut().zip(flags).for_each(|(operand, &flag)| operand.conj = flag);
     }
     all.sort_unstable();
     for uses in all.chunk_by(i64::eq) {
@@ -71,11 +65,8 @@ pub(crate) fn parse<'a>(
     let mut number = |&label: &i64| numbering.number(name_of(label));
     let output: Axes = output.iter().map(&mut number).collect();
     let order = order.iter().map(number).collect();
-    let mut equation = Equation::product(
-        numbering.names,
-        operands,
-        Indexed::new(Name::Output, output),
-    );
+    let mut equation =
+        Equation::product(numbering.names, operands, Indexed::new(Name::Output, output));
     equation.terms[0].order.labels = order;
     Ok(equation)
 }
@@ -96,10 +87,7 @@ fn rearranged<'a>(
         list
     };
     if sorted(chosen) != sorted(labels) {
-        refuse!(
-            Notation,
-            "the {option} {chosen:?} must list each {sign} label once: {labels:?}"
-        );
+        refuse!(Notation, "the {option} {chosen:?} must list each {sign} label once: {labels:?}");
     }
     Ok(chosen)
 }

@@ -48,10 +48,7 @@ impl Budget<'_> {
         if self.stopped {
             1.0
         } else if self.is_proportionate() {
-            share(
-                taken,
-                (self.best / MULTIPLICATIONS_PER_STEP).min(MOST_STEPS),
-            )
+            share(taken, (self.best / MULTIPLICATIONS_PER_STEP).min(MOST_STEPS))
         } else {
             let seconds = |(start, limit): (Instant, Duration)| {
                 share(start.elapsed().as_secs_f64(), limit.as_secs_f64())

@@ -94,11 +94,7 @@ impl Solver {
             match bonds.iter().position(parallel) {
                 Some(at) => bonds[at].extent = bonds[at].extent.times(extent),
                 None if bonds.len() == MOST_BONDS => return None,
-                None => bonds.push(Bond {
-                    holders,
-                    open,
-                    extent,
-                }),
+                None => bonds.push(Bond { holders, open, extent }),
             }
         }
         let all = u64::MAX >> (MOST_TENSORS - tensors);
@@ -186,11 +182,7 @@ impl Level {
         for (at, &set) in sets.iter().enumerate() {
             bits(set.into()).for_each(|tensor| holding[tensor][at / 64] |= 1 << (at % 64));
         }
-        Self {
-            sets,
-            subsets,
-            holding,
-        }
+        Self { sets, subsets, holding }
     }
 
     /// The subsets among the first `count` that have no tensor of `set`.
@@ -237,11 +229,7 @@ pub(super) fn cheapest(
         for small in 1..=size / 2 {
             let (lefts, rights) = (&levels[size - small], &levels[small]);
             for (i, (&left, a)) in lefts.sets.iter().zip(&lefts.subsets).enumerate() {
-                let count = if 2 * small == size {
-                    i
-                } else {
-                    rights.sets.len()
-                };
+                let count = if 2 * small == size { i } else { rights.sets.len() };
                 let mut steps = 1 + (count * size / 2048) as u64;
                 for j in rights.disjoint(left, count, &mut free) {
                     steps += 1;

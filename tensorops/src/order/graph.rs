@@ -44,9 +44,7 @@ impl Graph {
     pub fn new(inputs: &[impl AsRef<[usize]>], output: &[usize], extents: &[usize]) -> Self {
         let mut open = vec![false; extents.len()];
         output.iter().for_each(|&label| open[label] = true);
-        let legs = inputs
-            .iter()
-            .map(|labels| labels.as_ref().iter().map(|&l| l as u32).collect());
+        let legs = inputs.iter().map(|labels| labels.as_ref().iter().map(|&l| l as u32).collect());
         let extents = extents.iter().map(|&e| e.max(1) as f64).collect();
         Self::from_legs(legs.collect(), open, extents)
     }
@@ -158,11 +156,7 @@ impl Graph {
     /// last result.
     pub fn follow(&mut self, members: &[usize], pairs: &[Pair]) -> usize {
         let first = self.legs.len();
-        let number = |t: usize| {
-            *members
-                .get(t)
-                .unwrap_or(&(first + t - members.len().min(t)))
-        };
+        let number = |t: usize| *members.get(t).unwrap_or(&(first + t - members.len().min(t)));
         let contract = |_, pair: &Pair| self.contract(pair.map(number));
         pairs.iter().fold(members[0], contract)
     }

@@ -63,10 +63,7 @@ pub(crate) fn choose(
 
 /// The common case, without the allocations of a [`Graph`].
 fn few(inputs: &[&[usize]], output: &[usize], extents: &[usize]) -> Vec<Pair> {
-    let unheld = |&extent: &usize| Bond {
-        extent: extent.max(1) as f64,
-        ..Bond::default()
-    };
+    let unheld = |&extent: &usize| Bond { extent: extent.max(1) as f64, ..Bond::default() };
     let mut bonds: SmallVec<[Bond; 32]> = extents.iter().map(unheld).collect();
     for (tensor, labels) in inputs.iter().enumerate() {
         labels.iter().for_each(|&l| bonds[l].holders |= 1 << tensor);

@@ -44,10 +44,7 @@ fn rotate<L: LegSet>(tree: &mut Tree<L>, vertex: usize, temperature: f64, random
     }
     let ([a, by_a], others, coin) = (beside(bridge), beside(across), (random >> 16 & 1) as usize);
     let (b, by_b) = (others[coin], others[1 - coin]);
-    let (near, far) = (
-        [tree.legs(by_a), tree.legs(b)],
-        [tree.legs(by_b), tree.legs(a)],
-    );
+    let (near, far) = ([tree.legs(by_a), tree.legs(b)], [tree.legs(by_b), tree.legs(a)]);
     let mut old = tree.cost(a) + tree.cost(b);
     let mut new = near[0].joint_volume(near[1], tree.table);
     new += far[0].joint_volume(far[1], tree.table);

@@ -66,9 +66,7 @@ fn solve_around(tree: &mut Tree<Legs>, vertex: End, rng: &mut Rng) -> bool {
     }
     held.sort_unstable();
     let labels = held.chunk_by(|a, b| a.0 == b.0);
-    let labels: Vec<(u32, u64)> = labels
-        .map(|l| (l[0].0, l.iter().map(|h| h.1).sum()))
-        .collect();
+    let labels: Vec<(u32, u64)> = labels.map(|l| (l[0].0, l.iter().map(|h| h.1).sum())).collect();
     let bonds = labels.iter().map(|&(label, holders)| Bond {
         holders: holders & !(1 << tensors),
         open: holders >> tensors != 0,

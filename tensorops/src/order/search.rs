@@ -39,10 +39,7 @@ impl SearchObjective {
         match self {
             Self::Multiplications => Tariff::FREE,
             Self::LargestIntermediate => Tariff::FREE.capped(1.0),
-            Self::Time => Tariff {
-                per_element: 32.0,
-                ..Tariff::FREE
-            },
+            Self::Time => Tariff { per_element: 32.0, ..Tariff::FREE },
         }
     }
 
@@ -142,11 +139,7 @@ impl<'a> Searcher<'a> {
             return self.lower(Tariff::FREE.capped(self.best.largest()), until);
         }
         let proportionate = self.budget.is_proportionate();
-        let reach = if proportionate {
-            HAND_WRITTEN
-        } else {
-            WITHIN_REACH
-        };
+        let reach = if proportionate { HAND_WRITTEN } else { WITHIN_REACH };
         if tariff == Tariff::FREE && self.network.inputs() <= reach {
             let floor = if proportionate { EXACT_WORK } else { 0 };
             if self.prove(|budget, steps| steps < floor || budget.used() < 0.7 * until) {
@@ -172,10 +165,7 @@ impl<'a> Searcher<'a> {
             steps: (tensors.pow(2) << (tensors / 4).min(6)) as u64 / 4 + 1,
             until: 1.0,
         };
-        let mut own = Budget {
-            steps: Some(u64::MAX),
-            ..Budget::default()
-        };
+        let mut own = Budget { steps: Some(u64::MAX), ..Budget::default() };
         let pairs = round.run(&self.best, &mut own, &mut self.rng);
         self.offer(self.network.after(&pairs));
 
@@ -245,11 +235,7 @@ impl<'a> Searcher<'a> {
             let round = Round {
                 tariff,
                 // No one temperature suits every network.
-                temperature: if sweeps < 64 {
-                    WARM
-                } else {
-                    HOT * (1.0 - 0.6 * self.rng.f64())
-                },
+                temperature: if sweeps < 64 { WARM } else { HOT * (1.0 - 0.6 * self.rng.f64()) },
                 population,
                 steps: if last { 4 } else { 1 } * sweeps * tensors,
                 until,
@@ -267,11 +253,7 @@ impl<'a> Searcher<'a> {
             if tariff.score(&order) < tariff.score(&self.best_core) {
                 self.best_core = order.clone();
             }
-            let growth = if sweeps < FRESH_START {
-                sweeps
-            } else {
-                sweeps / 2
-            };
+            let growth = if sweeps < FRESH_START { sweeps } else { sweeps / 2 };
             sweeps = (sweeps + growth).min(1 << 24);
         }
     }

@@ -34,13 +34,7 @@ impl Slices {
     /// The same order with every label that joins tensors cut to single values.
     pub fn finest(&self) -> Self {
         let mut finest = self.clone();
-        for &label in self
-            .order
-            .legs
-            .iter()
-            .flatten()
-            .filter(|_| self.order.inputs() > 1)
-        {
+        for &label in self.order.legs.iter().flatten().filter(|_| self.order.inputs() > 1) {
             finest.order.extents[label as usize] = 1.0;
         }
         finest
@@ -84,9 +78,7 @@ impl Slices {
         let varying = self.varying();
         let cost = |(&pair, &varies): (&Pair, &bool)| {
             let labels: Vec<_> = self.order.union(pair).map(|(l, _)| l as usize).collect();
-            let others = cut
-                .iter()
-                .filter(|l| varies && labels.binary_search(l).is_err());
+            let others = cut.iter().filter(|l| varies && labels.binary_search(l).is_err());
             let repeats: f64 = others.map(|&label| self.pieces(label)).product();
             labels.iter().map(|&l| self.whole[l]).product::<f64>() * repeats
         };
@@ -105,11 +97,7 @@ impl Slices {
         for pair in &self.order.pairs {
             let result = room.len();
             let of = |t: usize| {
-                if varying[t] == varying[result] {
-                    room[t]
-                } else {
-                    [0.0; 2]
-                }
+                if varying[t] == varying[result] { room[t] } else { [0.0; 2] }
             };
             let ([a, peak_a], [b, peak_b]) = (of(pair[0]), of(pair[1]));
             let size = self.order.size(result);
@@ -141,11 +129,7 @@ impl Slices {
                 backwards.push(step);
                 let [a, b] = self.order.pairs[step];
                 let surplus = |t: usize| room[t][1] - room[t][0];
-                pending.extend(if surplus(a) >= surplus(b) {
-                    [a, b]
-                } else {
-                    [b, a]
-                });
+                pending.extend(if surplus(a) >= surplus(b) { [a, b] } else { [b, a] });
             }
         }
         let mut numbers: Vec<usize> = (0..room.len()).collect();
@@ -184,16 +168,9 @@ impl Slices {
         let largest = results.clone().map(|t| order.size(t)).fold(1.0, f64::max);
         let mut totals = [0.0; 2];
         for (&pair, result) in order.pairs.iter().zip(results) {
-            let (cost, weight) = (
-                order.step_cost(pair),
-                (order.size(result) / largest).powi(2),
-            );
-            order
-                .union(pair)
-                .for_each(|(l, _)| shares[l as usize][0] += cost);
-            order.legs[result]
-                .iter()
-                .for_each(|&l| shares[l as usize][1] += weight);
+            let (cost, weight) = (order.step_cost(pair), (order.size(result) / largest).powi(2));
+            order.union(pair).for_each(|(l, _)| shares[l as usize][0] += cost);
+            order.legs[result].iter().for_each(|&l| shares[l as usize][1] += weight);
             totals = [totals[0] + cost, totals[1] + weight];
         }
         let spare = self.labels().filter(|&l| self.is_ragged(l)).count() < MOST_RAGGED;
@@ -208,7 +185,6 @@ impl Slices {
             (added / gained * (noise * rng.f64()).exp(), label, width)
         });
         let best = priced.min_by(|a, b| a.0.total_cmp(&b.0));
-        best.map(|(_, label, width)| self.order.extents[label] = width)
-            .is_some()
+        best.map(|(_, label, width)| self.order.extents[label] = width).is_some()
     }
 }

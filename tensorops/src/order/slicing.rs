@@ -59,9 +59,7 @@ impl Searcher<'_> {
         let mut best = cap.fit(self.unsliced())?;
         if best.count() == 1.0 {
             self.improve(0.99);
-            let better = cap
-                .fit(self.unsliced())
-                .filter(|new| self.price(new) < self.price(&best));
+            let better = cap.fit(self.unsliced()).filter(|new| self.price(new) < self.price(&best));
             return Some(better.unwrap_or(best));
         }
         // Here the simplifying steps matter only if they leave too little to rearrange.
@@ -90,11 +88,8 @@ impl Searcher<'_> {
                 let price = self.price(&trial);
                 if price < self.price(&best) * 0.999 {
                     let pairs = &trial.order.pairs;
-                    let order = if whole {
-                        network.after(pairs)
-                    } else {
-                        self.simplified.expand(pairs)
-                    };
+                    let order =
+                        if whole { network.after(pairs) } else { self.simplified.expand(pairs) };
                     let fitted = cap.fit(self.sequence(&trial.with_order(order)));
                     self.budget.spend(256 * self.network.inputs() as u64);
                     let Some(better) = fitted.filter(|new| self.price(new) < self.price(&best))
@@ -120,11 +115,7 @@ impl Searcher<'_> {
     fn new_start(&mut self, network: &Graph, series: u64) -> Slices {
         let tariff = self.objective.tariff();
         let round = Round {
-            tariff: if self.rng.u8(..3) == 0 {
-                tariff.capped(1.0)
-            } else {
-                tariff
-            },
+            tariff: if self.rng.u8(..3) == 0 { tariff.capped(1.0) } else { tariff },
             temperature: HOT,
             population: 1,
             steps: SWEEPS * (8 + 2 * series) * network.inputs() as u64,

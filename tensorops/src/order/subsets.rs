@@ -56,9 +56,7 @@ pub(super) fn cheapest(
         let mut score = 0.0;
         if !set.is_power_of_two() {
             score = f64::INFINITY;
-            for_splits(table, set, touching[set], |_, s| {
-                score = if s < score { s } else { score }
-            });
+            for_splits(table, set, touching[set], |_, s| score = if s < score { s } else { score });
             score += charge(touching[set] * unsummed);
         }
         table[set] = [score, unsummed];

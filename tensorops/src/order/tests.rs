@@ -27,9 +27,7 @@ impl Case {
         Self {
             output: places.pop().unwrap(),
             inputs: places,
-            extents: (0..labels)
-                .map(|_| [1, 2, 2, 3, 7, 30][rng.usize(..6)])
-                .collect(),
+            extents: (0..labels).map(|_| [1, 2, 2, 3, 7, 30][rng.usize(..6)]).collect(),
         }
     }
 
@@ -115,14 +113,8 @@ fn parentheses_hold_and_listed_labels_decide_the_rest() {
     };
     assert_eq!(order(&[], &[]), [[0, 1], [5, 2], [6, 3], [7, 4]]);
     assert_eq!(order(&[], &[4, 3]), [[3, 4], [2, 5], [0, 1], [7, 6]]);
-    assert_eq!(
-        order(&[(1, 4)], &[1, 4, 3, 2]),
-        [[2, 3], [1, 5], [0, 6], [7, 4]]
-    );
-    assert_eq!(
-        order(&[(1, 5), (2, 4)], &[2]),
-        [[2, 3], [1, 5], [6, 4], [0, 7]]
-    );
+    assert_eq!(order(&[(1, 4)], &[1, 4, 3, 2]), [[2, 3], [1, 5], [0, 6], [7, 4]]);
+    assert_eq!(order(&[(1, 5), (2, 4)], &[2]), [[2, 3], [1, 5], [6, 4], [0, 7]]);
 }
 
 #[test]

@@ -16,10 +16,7 @@ pub(super) const LEAF: End = 1 << 31;
 #[inline(always)]
 pub(super) fn beside(end: End) -> [End; 2] {
     let (vertex, slot) = (end & !3, end & 3);
-    [
-        vertex | (0b00_10_01 >> (2 * slot) & 3),
-        vertex | (0b01_00_10 >> (2 * slot) & 3),
-    ]
+    [vertex | (0b00_10_01 >> (2 * slot) & 3), vertex | (0b01_00_10 >> (2 * slot) & 3)]
 }
 
 /// What the search makes small: multiplications, plus a charge on each intermediate.
@@ -32,27 +29,16 @@ pub(crate) struct Tariff {
 }
 
 impl Tariff {
-    pub const FREE: Self = Self {
-        per_element: 0.0,
-        most_elements: f64::INFINITY,
-    };
+    pub const FREE: Self = Self { per_element: 0.0, most_elements: f64::INFINITY };
 
     pub fn capped(self, most_elements: f64) -> Self {
-        Self {
-            most_elements,
-            ..self
-        }
+        Self { most_elements, ..self }
     }
 
     /// The multiplications and charges of a fully contracted graph.
     pub fn score(&self, order: &Graph) -> f64 {
         let charges = order.intermediates().map(|size| self.charge(size));
-        order.cost()
-            + if *self == Self::FREE {
-                0.0
-            } else {
-                charges.sum()
-            }
+        order.cost() + if *self == Self::FREE { 0.0 } else { charges.sum() }
     }
 
     #[inline(always)]
@@ -110,12 +96,7 @@ impl<'a, L: LegSet> Tree<'a, L> {
             let cost = legs[0].joint_volume(&legs[1], table);
             vertices.push(Vertex { legs, far, cost });
         }
-        Self {
-            vertices,
-            table,
-            tariff,
-            cursor: 0,
-        }
+        Self { vertices, table, tariff, cursor: 0 }
     }
 
     #[inline(always)]
@@ -198,9 +179,7 @@ impl<'a, L: LegSet> Tree<'a, L> {
     pub fn pairs(&self) -> Vec<Pair> {
         let inputs = self.vertices.len() + 1;
         let ends = (0..4 * self.vertices.len() as End).filter(|end| end % 4 < 3);
-        let mut pending: Vec<_> = ends
-            .filter(|&e| self.far(e) == LEAF + inputs as End)
-            .collect();
+        let mut pending: Vec<_> = ends.filter(|&e| self.far(e) == LEAF + inputs as End).collect();
         // Parents come before their children here, so the reverse can be executed.
         let mut steps = Vec::with_capacity(inputs - 1);
         while let Some(end) = pending.pop() {

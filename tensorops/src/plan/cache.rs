@@ -74,11 +74,7 @@ pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
 
 #[inline(always)]
 fn hash_of(key: Key<'_>) -> u64 {
-    if key.text.is_empty() {
-        hash(&key.source)
-    } else {
-        hash(&(key.source, key.text))
-    }
+    if key.text.is_empty() { hash(&key.source) } else { hash(&(key.source, key.text)) }
 }
 
 /// The plan that was last found under `key`, whatever its layouts.
@@ -101,25 +97,14 @@ pub(super) fn find<P>(
     plan: impl FnOnce() -> Result<(P, usize), Error>,
 ) -> Result<Rc<Entry<P>>, Error> {
     let key_hash = hash_of(key);
-    let (slot, hash) = (
-        key_hash as usize % RECENT_SLOTS,
-        hash(&(key_hash, fingerprint)),
-    );
+    let (slot, hash) = (key_hash as usize % RECENT_SLOTS, hash(&(key_hash, fingerprint)));
     let matches = |entry: &&Rc<Entry<P>>| entry.has(key) && fits(&entry.plan);
     // A thread that is ending has lost its cache, and plans each call anew.
     let known = cache.try_with(|cache| {
         let shelves = cache.0.borrow();
-        let young = shelves
-            .young
-            .get(&hash)
-            .filter(&matches)
-            .map(|entry| (Rc::clone(entry), true));
+        let young = shelves.young.get(&hash).filter(&matches).map(|entry| (Rc::clone(entry), true));
         young.or_else(|| {
-            shelves
-                .old
-                .get(&hash)
-                .filter(&matches)
-                .map(|entry| (Rc::clone(entry), false))
+            shelves.old.get(&hash).filter(&matches).map(|entry| (Rc::clone(entry), false))
         })
     });
     // No borrow is held while planning, which may run other calls on this thread through rayon.
@@ -128,15 +113,7 @@ pub(super) fn find<P>(
         _ => {
             let (plan, bytes) = plan()?;
             let bytes = bytes + key.text.len() + size_of::<Entry<P>>();
-            (
-                Rc::new(Entry {
-                    source: key.source,
-                    text: key.text.into(),
-                    bytes,
-                    plan,
-                }),
-                false,
-            )
+            (Rc::new(Entry { source: key.source, text: key.text.into(), bytes, plan }), false)
         }
     };
     let _ = cache.try_with(|cache| {

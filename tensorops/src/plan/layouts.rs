@@ -31,11 +31,7 @@ impl Candidate {
             places.sort_by_key(|&place| std::cmp::Reverse(strides[place].unsigned_abs()));
             labels = places.iter().map(|&place| labels[place]).collect();
         }
-        Self {
-            labels,
-            cycles: 0.0,
-            inputs: [0; 2],
-        }
+        Self { labels, cycles: 0.0, inputs: [0; 2] }
     }
 }
 
@@ -69,11 +65,7 @@ impl Pricing<'_> {
     /// The length of the run of fastest labels that two tensors share, all with these holders.
     fn run(&self, x: &[usize], y: &[usize], holders: u8) -> usize {
         let is_long = |label: &&usize| self.extents[**label] > 1;
-        let pairs = x
-            .iter()
-            .rev()
-            .filter(is_long)
-            .zip(y.iter().rev().filter(is_long));
+        let pairs = x.iter().rev().filter(is_long).zip(y.iter().rev().filter(is_long));
         pairs
             .take_while(|(x, y)| x == y && self.holders[**x] == holders)
             .map(|(&label, _)| self.extents[label])
@@ -91,9 +83,7 @@ impl Pricing<'_> {
         // Moving a vector's worth between layouts takes about three cycles.
         let moving = |elements: f64| 30.0 + 3.0 * elements / self.width as f64;
         let reduced = kept * (depth * self.vectors(self.run(inputs[0], inputs[1], 3)) + 4.0);
-        let batched = self
-            .run(inputs[0], result, 7)
-            .min(self.run(inputs[1], result, 7));
+        let batched = self.run(inputs[0], result, 7).min(self.run(inputs[1], result, 7));
         let mut least = reduced.min(kept * (depth + 2.0) * self.vectors(batched));
         for (side, input) in inputs.into_iter().enumerate() {
             let own = IN_RESULT | 1 << side;
@@ -103,11 +93,7 @@ impl Pricing<'_> {
             let [direct, packed, staged] = [(input, result), (result, result), (input, input)]
                 .map(|(x, y)| each * self.vectors(self.run(x, y, own)));
             let both = each * self.vectors(columns as usize) + packing + staging;
-            least = least
-                .min(direct)
-                .min(packed + packing)
-                .min(staged + staging)
-                .min(both);
+            least = least.min(direct).min(packed + packing).min(staged + staging).min(both);
         }
         least
     }
@@ -134,18 +120,14 @@ fn price(
         }
     }
     let mut holders: SmallVec<[u8; 64]> = SmallVec::from_elem(0, extents.len());
-    let (mut all, mut starts): Candidates = (
-        Vec::with_capacity(KEPT_CANDIDATES * steps.len()),
-        SmallVec::from_elem(0, 1),
-    );
+    let (mut all, mut starts): Candidates =
+        (Vec::with_capacity(KEPT_CANDIDATES * steps.len()), SmallVec::from_elem(0, 1));
     let mut own: Vec<Candidate> = Vec::with_capacity(8);
     for (number, step) in steps.iter().enumerate() {
         let given = [0, 1].map(|side| match step.inputs.get(side) {
-            Some(Read {
-                source: Source::Operand(position),
-                labels,
-                ..
-            }) => Candidate::given(labels, operands[*position].strides),
+            Some(Read { source: Source::Operand(position), labels, .. }) => {
+                Candidate::given(labels, operands[*position].strides)
+            }
             _ => Candidate::given(&[], &[]),
         });
         let inputs = [0, 1].map(|side| match step.inputs.get(side).map(|read| read.source) {
@@ -155,11 +137,7 @@ fn price(
         let lists = [&inputs[0][0].labels, &inputs[1][0].labels, &step.labels];
         let mut add = |labels: Axes| {
             if own.iter().all(|known| known.labels != labels) {
-                own.push(Candidate {
-                    labels,
-                    cycles: f64::INFINITY,
-                    inputs: [0; 2],
-                });
+                own.push(Candidate { labels, cycles: f64::INFINITY, inputs: [0; 2] });
             }
         };
         if number + 1 == steps.len() {
@@ -169,20 +147,13 @@ fn price(
         }
 
         for (tensor, labels) in lists.into_iter().enumerate() {
-            labels
-                .iter()
-                .for_each(|&label| holders[label] |= 1 << tensor);
+            labels.iter().for_each(|&label| holders[label] |= 1 << tensor);
         }
         let mut sizes = [1.0; 8];
         step.all_labels()
             .iter()
             .for_each(|&label| sizes[holders[label] as usize] *= extents[label] as f64);
-        let pricing = Pricing {
-            extents,
-            holders: &holders,
-            sizes,
-            width,
-        };
+        let pricing = Pricing { extents, holders: &holders, sizes, width };
         for candidate in &mut own {
             for (first, a) in inputs[0].iter().enumerate() {
                 for (second, b) in inputs[1].iter().enumerate() {
@@ -195,10 +166,7 @@ fn price(
                 }
             }
         }
-        lists
-            .into_iter()
-            .flatten()
-            .for_each(|&label| holders[label] = 0);
+        lists.into_iter().flatten().for_each(|&label| holders[label] = 0);
         own.sort_by(|x, y| x.cycles.total_cmp(&y.cycles));
         all.extend(own.drain(..).take(KEPT_CANDIDATES));
         starts.push(all.len());
@@ -214,11 +182,7 @@ fn ending_with<'a>(labels: &[usize], tail: impl IntoIterator<Item = &'a usize>) 
             last.push(*label);
         }
     }
-    let mut order: Axes = labels
-        .iter()
-        .copied()
-        .filter(|label| !last.contains(label))
-        .collect();
+    let mut order: Axes = labels.iter().copied().filter(|label| !last.contains(label)).collect();
     order.extend_from_slice(&last);
     order
 }
@@ -234,10 +198,7 @@ fn orders(
         // Vectors can run along this input's own axes as they lie,
         let natural = ending_with(&ending_with(result, other), own);
         // or along those of them that the next step keeps too.
-        offer(ending_with(
-            &natural,
-            own.iter().filter(|label| next.contains(label)),
-        ));
+        offer(ending_with(&natural, own.iter().filter(|label| next.contains(label))));
         offer(natural);
     }
     offer(ending_with(result, wanted));
@@ -254,8 +215,7 @@ fn apply(steps: &mut [Step], (all, starts): &Candidates) {
         for (read, choice) in step.inputs.iter_mut().zip(candidate.inputs) {
             if let Source::Step(earlier) = read.source {
                 chosen[earlier] = choice;
-                read.labels
-                    .copy_from_slice(&all[starts[earlier] + choice].labels);
+                read.labels.copy_from_slice(&all[starts[earlier] + choice].labels);
             }
         }
     }

@@ -50,16 +50,14 @@ pub(crate) fn with_program<R>(
     run: impl FnOnce(Fitted<'_>) -> Result<R, Error>,
 ) -> Result<R, Error> {
     let (recent, found) = (cache::recent(&PROGRAMS, formula.key), &mut None);
-    run(
-        match recent.as_ref().and_then(|entry| entry.plan.fit(call)) {
-            Some(fitted) => fitted,
-            None => found
-                .insert(find_program(formula, call)?)
-                .plan
-                .fit(call)
-                .expect("it was found by its fit"),
-        },
-    )
+    run(match recent.as_ref().and_then(|entry| entry.plan.fit(call)) {
+        Some(fitted) => fitted,
+        None => found
+            .insert(find_program(formula, call)?)
+            .plan
+            .fit(call)
+            .expect("it was found by its fit"),
+    })
 }
 
 #[inline(never)]
@@ -67,11 +65,8 @@ fn find_program(formula: &Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Progr
     let compile = || {
         let layouts: SmallVec<[Layout; 8]> = call.layouts().collect();
         let machine = Machine::new(call.element, call.kernel)?;
-        let program = Program::new(
-            &build(*formula, &layouts, call.target(), &machine)?,
-            call,
-            &machine,
-        );
+        let program =
+            Program::new(&build(*formula, &layouts, call.target(), &machine)?, call, &machine);
         let bytes = program.bytes();
         Ok((program, bytes))
     };
@@ -110,12 +105,7 @@ pub(crate) fn cached_schedule(
     kernel: Kernel,
 ) -> Result<Rc<Schedule>, Error> {
     let mut words: SmallVec<[usize; 96]> = SmallVec::new();
-    words.extend([
-        element.size,
-        element.real_size,
-        kernel as usize,
-        layouts.len(),
-    ]);
+    words.extend([element.size, element.real_size, kernel as usize, layouts.len()]);
     for layout in layouts.iter().chain(&target) {
         words.extend([layout.shape.len(), layout.strides.len()]);
         words.extend_from_slice(layout.shape);

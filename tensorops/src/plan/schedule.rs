@@ -19,23 +19,12 @@ pub(super) fn schedule(mut equation: Equation, mut extents: Vec<usize>) -> Resul
     equation.cut_trivial_bonds(&mut extents);
     let output = &equation.output.labels;
     let mut holders = vec![0; extents.len()];
-    let terms = equation
-        .terms
-        .iter()
-        .map(|term| steps(&equation, term, &extents, &mut holders));
+    let terms = equation.terms.iter().map(|term| steps(&equation, term, &extents, &mut holders));
     let terms = terms.collect::<Result<_, Error>>()?;
     let shape: Axes = output.iter().map(|&label| extents[label]).collect();
     check_elements(Name::Role("the result"), &shape)?;
-    let schedule = Schedule {
-        extents,
-        shape,
-        terms,
-    };
-    for steps in schedule
-        .terms
-        .iter()
-        .filter(|steps| !schedule.is_zero(steps))
-    {
+    let schedule = Schedule { extents, shape, terms };
+    for steps in schedule.terms.iter().filter(|steps| !schedule.is_zero(steps)) {
         for step in steps {
             let points = schedule.points(step);
             if points > MOST_POINTS {
@@ -44,10 +33,7 @@ pub(super) fn schedule(mut equation: Equation, mut extents: Vec<usize>) -> Resul
                     "one step of this contraction needs {points:.1e} multiplications"
                 );
             }
-            check_elements(
-                Name::Role("an intermediate"),
-                &schedule.shape_of(&step.labels),
-            )?;
+            check_elements(Name::Role("an intermediate"), &schedule.shape_of(&step.labels))?;
         }
     }
     Ok(schedule)
@@ -72,20 +58,14 @@ fn steps(
 ) -> Result<Vec<Step>, Error> {
     let output = &equation.output.labels;
     let operands = &equation.operands[term.operands.clone()];
-    let reads = operands
-        .iter()
-        .zip(term.operands.clone())
-        .map(|(operand, position)| Read {
-            source: Source::Operand(position),
-            labels: operand.labels.clone(),
-            conj: operand.conj,
-        });
+    let reads = operands.iter().zip(term.operands.clone()).map(|(operand, position)| Read {
+        source: Source::Operand(position),
+        labels: operand.labels.clone(),
+        conj: operand.conj,
+    });
     let mut tensors: Vec<Read> = reads.collect();
     if tensors.len() == 1 {
-        return Ok(vec![Step::new(
-            tensors.into_iter().collect(),
-            output.clone(),
-        )]);
+        return Ok(vec![Step::new(tensors.into_iter().collect(), output.clone())]);
     }
     let pairs = if tensors.len() == 2 {
         vec![[0, 1]]
@@ -98,25 +78,16 @@ fn steps(
     // How many live tensors hold each label. The output counts as one, and never goes.
     holders.fill(0);
     for labels in tensors.iter().map(|tensor| &tensor.labels).chain([output]) {
-        distinct(labels.iter().copied())
-            .iter()
-            .for_each(|&label| holders[label] += 1);
+        distinct(labels.iter().copied()).iter().for_each(|&label| holders[label] += 1);
     }
     let mut steps = Vec::with_capacity(pairs.len());
     let mut push = |inputs: SmallVec<[Read; 2]>, labels: Axes| {
         steps.push(Step::new(inputs, labels.clone()));
-        Read {
-            source: Source::Step(steps.len() - 1),
-            labels,
-            conj: false,
-        }
+        Read { source: Source::Step(steps.len() - 1), labels, conj: false }
     };
     let mut squared_ranks = 0;
     for (number, pair) in pairs.iter().enumerate() {
-        let rank = tensors[pair[0]]
-            .labels
-            .len()
-            .max(tensors[pair[1]].labels.len());
+        let rank = tensors[pair[0]].labels.len().max(tensors[pair[1]].labels.len());
         squared_ranks += if rank > ORDINARY_RANK { rank * rank } else { 0 };
         if squared_ranks > MOST_SQUARED_RANKS {
             refuse!(
@@ -132,31 +103,18 @@ fn steps(
                     return read;
                 }
                 // A label that nothing else holds is summed before it can enlarge a product.
-                let kept = distinct(
-                    read.labels
-                        .iter()
-                        .copied()
-                        .filter(|&label| holders[label] > 1),
-                );
+                let kept =
+                    distinct(read.labels.iter().copied().filter(|&label| holders[label] > 1));
                 push(smallvec![read], kept)
             })
             .collect();
         for read in &inputs {
-            distinct(read.labels.iter().copied())
-                .iter()
-                .for_each(|&label| holders[label] -= 1);
+            distinct(read.labels.iter().copied()).iter().for_each(|&label| holders[label] -= 1);
         }
         let labels = inputs.iter().flat_map(|read| read.labels.iter().copied());
         let kept = distinct(labels.filter(|&label| holders[label] > 0));
         kept.iter().for_each(|&label| holders[label] += 1);
-        tensors.push(push(
-            inputs,
-            if number + 1 == pairs.len() {
-                output.clone()
-            } else {
-                kept
-            },
-        ));
+        tensors.push(push(inputs, if number + 1 == pairs.len() { output.clone() } else { kept }));
     }
     Ok(steps)
 }

@@ -27,11 +27,7 @@ pub struct Product {
 impl Tensor {
     fn indexed(&self) -> Indexed {
         let &Self(name, labels, conj) = self;
-        Indexed {
-            name: Name::Text(name),
-            labels: labels.into(),
-            conj,
-        }
+        Indexed { name: Name::Text(name), labels: labels.into(), conj }
     }
 }
 
@@ -44,17 +40,10 @@ impl Description {
         then: impl FnOnce(&Sum<'_, '_, K, T>) -> R,
     ) -> R {
         let formula = Formula {
-            key: Key {
-                source: std::ptr::from_ref(self).addr(),
-                text: &[],
-            },
+            key: Key { source: std::ptr::from_ref(self).addr(), text: &[] },
             build: &|_| Ok(self.equation()),
         };
-        then(&Sum {
-            formula,
-            operands,
-            weights,
-        })
+        then(&Sum { formula, operands, weights })
     }
 
     #[inline(never)]

@@ -178,9 +178,6 @@ impl<K: Storage, T: Scalar> Types<K, T> {
             Some(earlier) => self.product(earlier, by),
             None => by,
         };
-        Weight {
-            alpha: weight.alpha,
-            divisor: Some(divisor),
-        }
+        Weight { alpha: weight.alpha, divisor: Some(divisor) }
     }
 }

@@ -194,10 +194,7 @@ impl<K: Storage, T: Scalar> Unit<K, T> {
     where
         K: Accept<Host>,
     {
-        let layout = Layout {
-            shape: &[],
-            strides: &[],
-        };
+        let layout = Layout { shape: &[], strides: &[] };
         K::accept::<T>(View::strided(&self.0, 0, layout))
     }
 }

@@ -58,10 +58,7 @@ pub struct Weight<N> {
 
 impl<N> Weight<N> {
     pub fn new(alpha: N) -> Self {
-        Self {
-            alpha,
-            divisor: None,
-        }
+        Self { alpha, divisor: None }
     }
 
     pub fn one<T: Scalar>() -> Self

@@ -154,10 +154,7 @@ pub trait Storage: Sized + 'static {
         _runner: &mut crate::Runner<'_>,
         _operands: &[Self::Ref<'_, T>],
     ) -> Result<Self::Owned<T>, Error> {
-        refuse!(
-            Unsupported,
-            "this tensor type cannot run a plan with slices or a cap on memory"
-        )
+        refuse!(Unsupported, "this tensor type cannot run a plan with slices or a cap on memory")
     }
 
     /// Sets `target` to `beta * target + sum`.
@@ -201,11 +198,7 @@ impl<K: Storage, T: Scalar> Sum<'_, '_, K, T> {
         operands: &[K::Ref<'_, T>],
         context: &mut Context,
     ) -> Result<K::Tensor<T, D>, Error> {
-        let sum = Sum {
-            formula,
-            operands,
-            weights: &[Weight::one()],
-        };
+        let sum = Sum { formula, operands, weights: &[Weight::one()] };
         K::create(Lifetime::Kept, &sum, context).map(K::finish)
     }
 }

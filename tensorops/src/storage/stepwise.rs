@@ -24,13 +24,7 @@ pub fn assign<K: Storage, T: Scalar>(
     }
     // A failure must not leave earlier terms in the target.
     let mut value = K::alloc(&schedule.shape, Lifetime::Temporary)?;
-    run(
-        &schedule,
-        &mut K::write(&mut value),
-        constant::<K, T>(T::zero()),
-        sum,
-        context,
-    )?;
+    run(&schedule, &mut K::write(&mut value), constant::<K, T>(T::zero()), sum, context)?;
     add_whole::<K, T>(target, beta, value, context)
 }
 
@@ -38,10 +32,7 @@ pub fn assign<K: Storage, T: Scalar>(
 fn may_fail_midway<K: Storage, T: Scalar>(schedule: &Schedule, sum: &Sum<'_, '_, K, T>) -> bool {
     const LARGE: f64 = (1 << 20) as f64;
     let is_large = |step: &Step| {
-        let extents = step
-            .labels
-            .iter()
-            .map(|&label| schedule.extents[label] as f64);
+        let extents = step.labels.iter().map(|&label| schedule.extents[label] as f64);
         extents.product::<f64>() > LARGE
     };
     let later = schedule.terms[1..].iter();
@@ -57,13 +48,7 @@ pub fn create<K: Storage, T: Scalar>(
 ) -> Result<K::Owned<T>, Error> {
     let schedule = schedule(sum, None, context)?;
     let mut result = K::alloc(&schedule.shape, lifetime)?;
-    run(
-        &schedule,
-        &mut K::write(&mut result),
-        constant::<K, T>(T::zero()),
-        sum,
-        context,
-    )?;
+    run(&schedule, &mut K::write(&mut result), constant::<K, T>(T::zero()), sum, context)?;
     Ok(result)
 }
 
@@ -102,14 +87,7 @@ fn run<K: Storage, T: Scalar>(
         };
         let mut term = K::alloc(&schedule.shape, Lifetime::Temporary)?;
         let factors = [alpha, constant::<K, T>(T::zero())];
-        run_term(
-            schedule,
-            steps,
-            &mut K::write(&mut term),
-            factors,
-            sum,
-            context,
-        )?;
+        run_term(schedule, steps, &mut K::write(&mut term), factors, sum, context)?;
         K::divide(&mut term, divisor)?;
         add_whole::<K, T>(target, beta, term, context)?;
     }
@@ -124,21 +102,8 @@ fn add_whole<K: Storage, T: Scalar>(
     context: &mut Context,
 ) -> Result<(), Error> {
     let labels: &[usize] = &Axes::from_iter(0..K::target_layout(target).shape.len());
-    let output = Output {
-        tensor: target,
-        labels,
-        alpha: constant::<K, T>(T::one()),
-        beta,
-    };
-    K::add(
-        output,
-        Input {
-            tensor: K::read(&temporary),
-            labels,
-            conj: false,
-        },
-        context,
-    )?;
+    let output = Output { tensor: target, labels, alpha: constant::<K, T>(T::one()), beta };
+    K::add(output, Input { tensor: K::read(&temporary), labels, conj: false }, context)?;
     K::free(temporary);
     Ok(())
 }
@@ -159,22 +124,13 @@ fn run_term<K: Storage, T: Scalar>(
         let mut result = K::alloc(&schedule.shape_of(&step.labels), Lifetime::Temporary)?;
         {
             let (alpha, beta) = (constant::<K, T>(T::one()), constant::<K, T>(T::zero()));
-            let output = Output {
-                tensor: &mut K::write(&mut result),
-                labels: &step.labels,
-                alpha,
-                beta,
-            };
+            let output =
+                Output { tensor: &mut K::write(&mut result), labels: &step.labels, alpha, beta };
             run_step(step, output, &mut results, sum, context)?;
         }
         results.push(Some(result));
     }
-    let output = Output {
-        tensor: target,
-        labels: &last.labels,
-        alpha,
-        beta,
-    };
+    let output = Output { tensor: target, labels: &last.labels, alpha, beta };
     run_step(last, output, &mut results, sum, context)
 }
 
@@ -192,27 +148,15 @@ fn run_step<K: Storage, T: Scalar>(
     // The two kinds of borrow differ in lifetime, so each is bound to a name of its own type.
     macro_rules! with_input {
         ($side:literal, $name:ident => $body:expr) => {{
-            let plan::Read {
-                source,
-                labels,
-                conj,
-            } = &step.inputs[$side];
+            let plan::Read { source, labels, conj } = &step.inputs[$side];
             match (source, &used[$side]) {
                 (&Source::Operand(position), _) => {
-                    let $name = Input {
-                        tensor: sum.operands[position],
-                        labels,
-                        conj: *conj,
-                    };
+                    let $name = Input { tensor: sum.operands[position], labels, conj: *conj };
                     $body
                 }
                 (_, result) => {
                     let result = result.as_ref().expect("a result is read once");
-                    let $name = Input {
-                        tensor: K::read(result),
-                        labels,
-                        conj: *conj,
-                    };
+                    let $name = Input { tensor: K::read(result), labels, conj: *conj };
                     $body
                 }
             }

@@ -79,14 +79,8 @@ fn load<'a, T: Scalar + Element>(
     case: &Case,
 ) -> Result<Box<dyn Call + 'a>, cpueinsum::Error> {
     let operands = |first: usize| -> Vec<Tensor<T>> {
-        let layouts = case
-            .inputs
-            .iter()
-            .map(|labels| Layout::of_operand(mode, case.shape(labels)));
-        (first..)
-            .zip(layouts)
-            .map(|(number, layout)| Tensor::new(number, layout))
-            .collect()
+        let layouts = case.inputs.iter().map(|labels| Layout::of_operand(mode, case.shape(labels)));
+        (first..).zip(layouts).map(|(number, layout)| Tensor::new(number, layout)).collect()
     };
     let inputs = operands(0);
     let target = Tensor::new(TARGET, Layout::row_major(case.shape(&case.output)));
@@ -95,20 +89,13 @@ fn load<'a, T: Scalar + Element>(
     let labels: Vec<_> = case.inputs.iter().map(numbered).collect();
     let labels: Vec<_> = labels.iter().map(Vec::as_slice).collect();
     let spec = EinsumSpec::new(&labels, &numbered(&case.output), &case.order)?;
-    let layouts: Vec<_> = inputs
-        .iter()
-        .map(Tensor::layout)
-        .collect::<Result<_, _>>()?;
+    let layouts: Vec<_> = inputs.iter().map(Tensor::layout).collect::<Result<_, _>>()?;
     Ok(Box::new(Contraction {
         exec,
         mode: mode.into(),
         plan: EinsumPlan::new(&spec, &layouts, target.layout()?)?,
         scratch: Scratch::new(),
-        second_term: if mode == "sum" {
-            operands(inputs.len())
-        } else {
-            Vec::new()
-        },
+        second_term: if mode == "sum" { operands(inputs.len()) } else { Vec::new() },
         spare: match mode {
             "conj" | "mixed" => inputs[0].clone(),
             "accumulate" | "sum" => target.clone(),
@@ -125,8 +112,7 @@ impl<T: Scalar + Element> Call for Contraction<'_, '_, T> {
         let mut exec = self.exec.borrow_mut();
         let mut run = |inputs: &[StridedView<T>], result: &mut StridedViewMut<T>| {
             let done =
-                self.plan
-                    .execute_into(&mut exec, black_box(inputs), result, &mut self.scratch);
+                self.plan.execute_into(&mut exec, black_box(inputs), result, &mut self.scratch);
             done.expect("the plan fits its operands");
         };
         let inputs: Vec<_> = self.inputs.iter().map(Tensor::view).collect();
@@ -144,9 +130,7 @@ impl<T: Scalar + Element> Call for Contraction<'_, '_, T> {
                 timed(calls, || {
                     run(&inputs, &mut target.view_mut());
                     run(&second, &mut spare.view_mut());
-                    target.update(spare, |first, second| {
-                        first - T::with_parts(0.5, 0.0) * second
-                    });
+                    target.update(spare, |first, second| first - T::with_parts(0.5, 0.0) * second);
                 })
             }
             mode @ ("conj" | "mixed") => timed(calls, || {

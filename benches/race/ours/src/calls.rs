@@ -17,12 +17,9 @@ pub fn target<T: Element, D: Dimension>(case: &Case) -> Array<T, D> {
 }
 
 fn array<T: Element, D: Dimension>(number: usize, layout: Layout) -> Array<T, D> {
-    Array::from_shape_vec(
-        layout.shape.strides(layout.strides),
-        values(number, layout.len),
-    )
-    .and_then(Array::into_dimensionality)
-    .expect("the layout fits its memory and its rank")
+    Array::from_shape_vec(layout.shape.strides(layout.strides), values(number, layout.len))
+        .and_then(Array::into_dimensionality)
+        .expect("the layout fits its memory and its rank")
 }
 
 /// A call that leaves its result in `target`.

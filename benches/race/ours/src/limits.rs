@@ -12,10 +12,7 @@ const LEAST_CHUNK: usize = 1 << 17;
 /// A plain copy of the case's one vector of `f64`.
 pub fn copy(case: &Case) -> Box<dyn Call> {
     let source = operand::<f64, Ix1>("copy", case, 0).to_vec();
-    let chunk = source
-        .len()
-        .div_ceil(rayon::current_num_threads())
-        .max(LEAST_CHUNK);
+    let chunk = source.len().div_ceil(rayon::current_num_threads()).max(LEAST_CHUNK);
     writing(target::<f64, Ix1>(case), move |target| {
         let target = target.as_slice_mut().expect("results are row-major");
         let chunks = target.par_chunks_mut(chunk).zip(source.par_chunks(chunk));
@@ -25,11 +22,7 @@ pub fn copy(case: &Case) -> Box<dyn Call> {
 
 /// The case's operations, shared evenly among the threads.
 pub fn peak(mode: &str, case: &Case) -> Result<Box<dyn Call>, String> {
-    let width = if mode == "peak-avx2" {
-        Width::Avx2
-    } else {
-        Width::Widest
-    };
+    let width = if mode == "peak-avx2" { Width::Avx2 } else { Width::Widest };
     if !fused_multiply_adds(0, width) {
         return Err("this machine has no vector FMA".into());
     }

@@ -24,11 +24,7 @@ fn typed<T: Scalar + Element>(mode: &str, case: &Case) -> Result<Box<dyn Call>, 
     let result: ArrayD<T> = target(case);
     if mode == "first" {
         let spec = case.einsum.clone();
-        return Ok(Box::new(FirstCall {
-            spec,
-            operands,
-            result,
-        }));
+        return Ok(Box::new(FirstCall { spec, operands, result }));
     }
     let shapes: Vec<_> = operands.iter().map(ArrayD::shape).collect();
     let plan = Plan::new(&case.einsum, &shapes).map_err(|error| error.to_string())?;
@@ -37,8 +33,7 @@ fn typed<T: Scalar + Element>(mode: &str, case: &Case) -> Result<Box<dyn Call>, 
             *result = plan.run(&operands).expect("the plan fits its operands");
         })),
         "assign" | "column-major" | "sliced" | "varying" => Ok(writing(result, move |result| {
-            plan.run_into(result, &operands)
-                .expect("the plan fits its operands");
+            plan.run_into(result, &operands).expect("the plan fits its operands");
         })),
         _ => Err("this mode needs the macro".into()),
     }

@@ -39,10 +39,7 @@ impl Block {
         let mut pitches = [problem.simd.bytes as isize; 3];
         let mut moves = [None, None, None];
         let mut buffer_bytes = [0; 3];
-        for tensor in [A, B, C]
-            .into_iter()
-            .filter(|&tensor| choice.buffered[tensor])
-        {
+        for tensor in [A, B, C].into_iter().filter(|&tensor| choice.buffered[tensor]) {
             let (shuffle, bytes) = if tensor == C {
                 stage(choice, &mut roles)
             } else {
@@ -77,15 +74,9 @@ impl Block {
     }
 
     pub fn bytes(&self) -> usize {
-        let moves = self
-            .moves
-            .iter()
-            .flatten()
-            .map(|shuffle| size_of::<Shuffle>() + shuffle.bytes());
-        moves
-            .chain(self.tiles.iter().map(|part| part.1.bytes()))
-            .sum::<usize>()
-            + size_of::<Self>()
+        let moves =
+            self.moves.iter().flatten().map(|shuffle| size_of::<Shuffle>() + shuffle.bytes());
+        moves.chain(self.tiles.iter().map(|part| part.1.bytes())).sum::<usize>() + size_of::<Self>()
     }
 }
 
@@ -103,16 +94,12 @@ fn order_for_locality(choice: &Choice, roles: &mut Roles<'_>) {
         axes.sort_unstable_by_key(|axis| axis.strides[tensor].unsigned_abs())
     };
     // Broadcast elements share a line only if the rows or the sum follow A.
-    let fastest_in_a = chain(&problem.axes, A, problem.sizes[A])
-        .next()
-        .map(|place| problem.axes[place]);
+    let fastest_in_a =
+        chain(&problem.axes, A, problem.sizes[A]).next().map(|place| problem.axes[place]);
     let rows_follow_a =
         fastest_in_a.is_some_and(|axis| Choice::is_row(&axis)) && 8.0 * weight(A) > weight(C);
     sort(&mut roles.rows, if rows_follow_a { A } else { C });
-    sort(
-        &mut roles.columns,
-        if weight(B) > weight(C) { B } else { C },
-    );
+    sort(&mut roles.columns, if weight(B) > weight(C) { B } else { C });
     let sum_follows_a = fastest_in_a.is_some_and(|axis| axis.is_summed()) && !choice.buffered[A];
     sort(&mut roles.depth, if sum_follows_a { A } else { B });
 }
@@ -160,25 +147,12 @@ fn pack(
         axis.strides[C] = target.strides[tensor];
     }
     rest.sort_unstable_by_key(|axis| axis.strides[B].unsigned_abs());
-    (
-        Move {
-            elements,
-            lanes: &lanes,
-            pitch: *pitch as usize,
-            rest: &rest,
-        }
-        .plan(),
-        stride,
-    )
+    (Move { elements, lanes: &lanes, pitch: *pitch as usize, rest: &rest }.plan(), stride)
 }
 
 fn stage(choice: &Choice, roles: &mut Roles<'_>) -> (Shuffle, usize) {
     let (axes, bytes) = choice.staging(roles);
-    let kept = roles
-        .columns
-        .iter_mut()
-        .chain(&mut roles.rows)
-        .chain(&mut roles.batches);
+    let kept = roles.columns.iter_mut().chain(&mut roles.rows).chain(&mut roles.batches);
     for (axis, staged) in kept.zip(&axes[roles.lanes.len()..]) {
         axis.strides[C] = staged.strides[B];
     }
@@ -193,10 +167,7 @@ fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets, column_tiles
     if choice.mode == Mode::Broadcast {
         pitches[A] = 0;
     }
-    let along = Axis {
-        extent: roles.vectors,
-        strides: pitches,
-    };
+    let along = Axis { extent: roles.vectors, strides: pitches };
     let mut batches = vec![[0; 3]];
     expand(&mut batches, &roles.batches, nest::plus);
     let crossed_conjugation = problem.conj[A] != problem.conj[B];
@@ -207,42 +178,27 @@ fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets, column_tiles
         depth: Vec::new(),
         whole_depth: 0,
         reduced_mask: 0,
-        imaginary_signs: if crossed_conjugation {
-            [1.0, -1.0]
-        } else {
-            [-1.0, 1.0]
-        },
+        imaginary_signs: if crossed_conjugation { [1.0, -1.0] } else { [-1.0, 1.0] },
     };
     if choice.mode == Mode::Reduce {
         // The whole vectors come first. The columns' mask is for the ragged ones after them.
         let vectors = |numbers: std::ops::Range<usize>| {
-            let mut depth = numbers
-                .map(|number| along.offsets(number))
-                .map(|at| [at[A], at[B]])
-                .collect();
-            expand(&mut depth, &roles.depth, |[a, b], step| {
-                [a + step[A], b + step[B]]
-            });
+            let mut depth =
+                numbers.map(|number| along.offsets(number)).map(|at| [at[A], at[B]]).collect();
+            expand(&mut depth, &roles.depth, |[a, b], step| [a + step[A], b + step[B]]);
             depth
         };
         tiles.depth = vectors(0..lanes / width);
         tiles.whole_depth = tiles.depth.len();
-        tiles
-            .depth
-            .append(&mut vectors(lanes / width..roles.vectors));
+        tiles.depth.append(&mut vectors(lanes / width..roles.vectors));
         tiles.reduced_mask = leading(unit);
-        tiles.columns.push(Column {
-            offsets: [0; 3],
-            mask: mask(roles.vectors - 1),
-        });
+        tiles.columns.push(Column { offsets: [0; 3], mask: mask(roles.vectors - 1) });
     } else {
         tiles.depth = offsets(&roles.depth, [A, B]);
-        tiles
-            .columns
-            .extend((0..roles.vectors).map(|vector| Column {
-                offsets: along.offsets(vector),
-                mask: mask(vector),
-            }));
+        tiles.columns.extend(
+            (0..roles.vectors)
+                .map(|vector| Column { offsets: along.offsets(vector), mask: mask(vector) }),
+        );
     }
     expand(&mut tiles.columns, &roles.columns, |column, step| Column {
         offsets: nest::plus(column.offsets, step),
@@ -256,8 +212,5 @@ fn tables(choice: &Choice, roles: &Roles<'_>, mut pitches: Offsets, column_tiles
 
 /// Deals the columns out to the tiles in turn, so that each tile continues the last one's streams.
 fn dealt(columns: &[Column], tiles: usize) -> Vec<Column> {
-    (0..tiles)
-        .flat_map(|tile| columns.iter().skip(tile).step_by(tiles))
-        .copied()
-        .collect()
+    (0..tiles).flat_map(|tile| columns.iter().skip(tile).step_by(tiles)).copied().collect()
 }

@@ -16,29 +16,19 @@ fn even(extent: usize, wanted: usize, quantum: usize) -> usize {
         return extent;
     }
     let size = extent.div_ceil(extent.div_ceil(wanted));
-    if wanted >= quantum {
-        size.next_multiple_of(quantum).min(extent)
-    } else {
-        size
-    }
+    if wanted >= quantum { size.next_multiple_of(quantum).min(extent) } else { size }
 }
 
 fn priced(axes: &[Axis], block: &[Axis], cost: impl Fn(&[Axis]) -> Option<f64>) -> Option<f64> {
-    let ragged = axes
-        .iter()
-        .zip(block)
-        .filter(|(axis, part)| axis.extent % part.extent != 0)
-        .count();
-    (ragged <= MOST_RAGGED)
-        .then(|| cost(block))?
-        .map(|cost| cost * (1.0 + 0.001 * ragged as f64))
+    let ragged =
+        axes.iter().zip(block).filter(|(axis, part)| axis.extent % part.extent != 0).count();
+    (ragged <= MOST_RAGGED).then(|| cost(block))?.map(|cost| cost * (1.0 + 0.001 * ragged as f64))
 }
 
 /// The positions of the axes that move in `tensor`, the fastest first.
 fn by_stride(axes: &[Axis], tensor: usize) -> SmallVec<[usize; 16]> {
-    let mut places: SmallVec<[usize; 16]> = (0..axes.len())
-        .filter(|&place| axes[place].strides[tensor] != 0)
-        .collect();
+    let mut places: SmallVec<[usize; 16]> =
+        (0..axes.len()).filter(|&place| axes[place].strides[tensor] != 0).collect();
     places.sort_unstable_by_key(|&place| axes[place].strides[tensor].unsigned_abs());
     places
 }
@@ -51,24 +41,14 @@ pub(super) fn spanning(
 ) -> Loops {
     let orders = [B, C].map(|tensor| by_stride(axes, tensor));
     let covering = |counts: [usize; 2]| {
-        let mut block: Loops = axes
-            .iter()
-            .map(|axis| Axis { extent: 1, ..*axis })
-            .collect();
+        let mut block: Loops = axes.iter().map(|axis| Axis { extent: 1, ..*axis }).collect();
         for (order, mut left) in orders.iter().zip(counts) {
             for &place in order {
                 if left > 1 {
-                    let size = even(
-                        axes[place].extent,
-                        left,
-                        if place == order[0] { quantum } else { 1 },
-                    );
+                    let size =
+                        even(axes[place].extent, left, if place == order[0] { quantum } else { 1 });
                     block[place].extent = block[place].extent.max(size);
-                    left = if size < axes[place].extent {
-                        1
-                    } else {
-                        (left + size / 2) / size
-                    };
+                    left = if size < axes[place].extent { 1 } else { (left + size / 2) / size };
                 }
             }
         }
@@ -112,10 +92,7 @@ pub(super) fn grown(
         let mut next_up = 0_u64;
         for order in &orders {
             let mut seen_groups = 0;
-            for &place in order
-                .iter()
-                .filter(|&&place| block[place].extent < axes[place].extent)
-            {
+            for &place in order.iter().filter(|&&place| block[place].extent < axes[place].extent) {
                 let group = 1 << group(&axes[place]);
                 next_up |= u64::from(seen_groups & group == 0) << place;
                 seen_groups |= group;
@@ -126,13 +103,10 @@ pub(super) fn grown(
             let now = block[place].extent;
             let sizes = [2 * now, now + now / 2]
                 .map(|wanted| even(axes[place].extent, wanted, quantum(place)));
-            let fitting = sizes
-                .into_iter()
-                .filter(|&size| size > now)
-                .find_map(|size| {
-                    block[place].extent = size;
-                    priced(axes, &block, &cost).map(|cost| (size, cost))
-                });
+            let fitting = sizes.into_iter().filter(|&size| size > now).find_map(|size| {
+                block[place].extent = size;
+                priced(axes, &block, &cost).map(|cost| (size, cost))
+            });
             block[place].extent = now;
             if let Some((size, cost)) = fitting {
                 let gain = (1.0 - cost / least) / (2.0 - 2.0 * now as f64 / size as f64);

@@ -52,10 +52,7 @@ pub(super) fn shapes<'a>(axes: &'a [Axis], block: &'a [Axis]) -> impl Iterator<I
     let ragged = move || (0..axes.len()).filter(move |&place| remainder(place) != 0);
     (0..1_usize << ragged().count()).map(move |number| {
         let mut shape = Loops::from_slice(block);
-        for (_, place) in ragged()
-            .enumerate()
-            .filter(|(bit, _)| number >> bit & 1 == 1)
-        {
+        for (_, place) in ragged().enumerate().filter(|(bit, _)| number >> bit & 1 == 1) {
             shape[place].extent = remainder(place);
         }
         shape
@@ -73,16 +70,9 @@ impl<P> Blocks<P> {
     ) -> Self {
         let mut levels: [Vec<Stride>; 3] = Default::default();
         let mut next_bit = 1;
-        for (axis, part) in axes
-            .iter()
-            .zip(block)
-            .filter(|(axis, part)| axis.extent > part.extent)
+        for (axis, part) in axes.iter().zip(block).filter(|(axis, part)| axis.extent > part.extent)
         {
-            let ragged = if axis.extent % part.extent == 0 {
-                0
-            } else {
-                next_bit
-            };
+            let ragged = if axis.extent % part.extent == 0 { 0 } else { next_bit };
             next_bit += ragged;
             let blocks = axis.extent.div_ceil(part.extent);
             levels[level(axis) as usize].push(Stride {
@@ -94,14 +84,9 @@ impl<P> Blocks<P> {
         for loops in &mut levels {
             loops.sort_by_key(|stride| stride.step[leading].unsigned_abs().wrapping_sub(1));
         }
-        let counts = levels
-            .each_ref()
-            .map(|loops| loops.iter().map(|stride| stride.blocks).product());
-        Self {
-            shapes: shapes(axes, block).map(|shape| plan(&shape)).collect(),
-            levels,
-            counts,
-        }
+        let counts =
+            levels.each_ref().map(|loops| loops.iter().map(|stride| stride.blocks).product());
+        Self { shapes: shapes(axes, block).map(|shape| plan(&shape)).collect(), levels, counts }
     }
 
     pub fn tasks(&self) -> usize {
@@ -132,11 +117,7 @@ impl<P> Blocks<P> {
             let index = number % stride.blocks;
             number /= stride.blocks;
             from.offsets = nest::plus(from.offsets, stride.step.map(|step| step * index as isize));
-            from.shape |= if index + 1 == stride.blocks {
-                stride.ragged
-            } else {
-                0
-            };
+            from.shape |= if index + 1 == stride.blocks { stride.ragged } else { 0 };
         }
         from
     }
@@ -148,19 +129,13 @@ impl<P> Blocks<P> {
         let [inner, summed, _] = self.counts;
         let mut waiting = None;
         for outer in tasks.start / inner..tasks.end.div_ceil(inner) {
-            let origin = Position {
-                offsets: [0; 3],
-                shape: 0,
-                is_first: true,
-            };
+            let origin = Position { offsets: [0; 3], shape: 0, is_first: true };
             let origin = self.advanced(origin, Level::Outer, outer);
             let range =
                 tasks.start.saturating_sub(outer * inner)..inner.min(tasks.end - outer * inner);
             for part in 0..summed {
-                let origin = Position {
-                    is_first: part == 0,
-                    ..self.advanced(origin, Level::Summed, part)
-                };
+                let origin =
+                    Position { is_first: part == 0, ..self.advanced(origin, Level::Summed, part) };
                 for number in range.clone() {
                     let next = self.advanced(origin, Level::Inner, number);
                     if let Some(position) = waiting.replace(next) {

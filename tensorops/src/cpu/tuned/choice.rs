@@ -60,21 +60,12 @@ const MOVE_CYCLES: f64 = 60.0;
 
 impl Choice {
     pub fn best(problem: &Problem) -> Self {
-        let mut swapped = Problem {
-            axes: Loops::from_slice(&problem.axes),
-            ..*problem
-        };
-        swapped
-            .axes
-            .iter_mut()
-            .for_each(|axis| axis.strides.swap(A, B));
+        let mut swapped = Problem { axes: Loops::from_slice(&problem.axes), ..*problem };
+        swapped.axes.iter_mut().for_each(|axis| axis.strides.swap(A, B));
         swapped.sizes.swap(A, B);
         swapped.conj.swap(A, B);
         // The operand that shares C's fastest axis usually wins, and then prunes the other's candidates.
-        let prefers_swap = problem
-            .axes
-            .first()
-            .is_some_and(|axis| axis.strides[B] == 0);
+        let prefers_swap = problem.axes.first().is_some_and(|axis| axis.strides[B] == 0);
         let mut best: Option<Self> = None;
         for is_swapped in [prefers_swap, !prefers_swap] {
             let problem = if is_swapped { &swapped } else { problem };
@@ -86,11 +77,7 @@ impl Choice {
             });
             // No other can gain much on one that reads everything in place at nearly full rate.
             let ideal = 0.5 * nest::count(&problem.axes) as f64 / problem.width() as f64;
-            let parts = if problem.is_complex(A) && problem.is_complex(B) {
-                2.0
-            } else {
-                1.0
-            };
+            let parts = if problem.is_complex(A) && problem.is_complex(B) { 2.0 } else { 1.0 };
             if best.as_ref().is_some_and(|best| {
                 best.buffered == [false; 3] && best.cycles < 1.15 * parts * ideal + 45.0
             }) {
@@ -125,11 +112,7 @@ impl Choice {
         let vectors = nest::count(&problem.axes) as f64 / length as f64
             * length.div_ceil(problem.width()) as f64;
         let moves = buffered.iter().filter(|&&is_buffered| is_buffered).count();
-        let least_each = if mode == Mode::Lanewise || problem.is_complex(A) {
-            1.0
-        } else {
-            0.5
-        };
+        let least_each = if mode == Mode::Lanewise || problem.is_complex(A) { 1.0 } else { 0.5 };
         if vectors * least_each + MOVE_CYCLES * moves as f64 >= bound {
             return None;
         }
@@ -138,10 +121,7 @@ impl Choice {
         axes.iter_mut()
             .zip(lanes.iter().copied().chain(others))
             .for_each(|(axis, place)| *axis = problem.axes[place]);
-        let has_columns = problem
-            .axes
-            .iter()
-            .any(|axis| !axis.is_summed() && axis.strides[A] == 0);
+        let has_columns = problem.axes.iter().any(|axis| !axis.is_summed() && axis.strides[A] == 0);
         let reads = match mode {
             Mode::Broadcast => reads::ELEMENT,
             Mode::Reduce if has_columns => reads::VECTOR,
@@ -176,9 +156,8 @@ impl Choice {
         };
         let first = caches().first as f64;
         let (a, b) = if self.mode == Mode::Broadcast {
-            let sum_is_contiguous = chain(axes, A, sizes[A])
-                .next()
-                .is_some_and(|place| axes[place].is_summed());
+            let sum_is_contiguous =
+                chain(axes, A, sizes[A]).next().is_some_and(|place| axes[place].is_summed());
             let vectors = reuse(A) / self.problem.width() as f64;
             (
                 !sum_is_contiguous && vectors >= 16.0 && is_large(A, 4.0 * first),
@@ -186,26 +165,15 @@ impl Choice {
             )
         } else {
             // A tile with one vector a row already uses each load several times.
-            let often = if self.reads == reads::VECTOR {
-                48.0
-            } else {
-                6.0
-            };
-            (
-                reuse(A) >= often && is_large(A, first),
-                reuse(B) >= often && is_large(B, first),
-            )
+            let often = if self.reads == reads::VECTOR { 48.0 } else { 6.0 };
+            (reuse(A) >= often && is_large(A, first), reuse(B) >= often && is_large(B, first))
         };
         self.buffered[A] |= a;
         self.buffered[B] |= b;
     }
 
     pub(super) fn kind(&self) -> Kind {
-        Kind {
-            double: self.problem.double,
-            complex: self.problem.is_complex(A),
-            reads: self.reads,
-        }
+        Kind { double: self.problem.double, complex: self.problem.is_complex(A), reads: self.reads }
     }
 
     /// Whether a block of B serves every value of this axis.
@@ -264,12 +232,7 @@ impl Choice {
     }
 
     pub(super) fn elements(&self, tensor: usize) -> Elements {
-        let Problem {
-            simd,
-            double,
-            sizes,
-            ..
-        } = self.problem;
+        let Problem { simd, double, sizes, .. } = self.problem;
         let is_broadcast = tensor == A && self.mode == Mode::Broadcast;
         Elements {
             simd,
@@ -284,22 +247,14 @@ impl Choice {
     pub(super) fn costs(&self, block: &[Axis], bound: f64) -> Costs {
         let roles = self.roles(block);
         let extents = self.extents(&roles);
-        let grid = Grid::best(
-            self.problem.simd,
-            self.kind(),
-            extents,
-            self.mode == Mode::Reduce,
-        );
+        let grid = Grid::best(self.problem.simd, self.kind(), extents, self.mode == Mode::Reduce);
         // Where A's fastest axis is a batch, each broadcast element comes from a line of its own.
         let is_scattered = roles
             .batches
             .iter()
             .any(|axis| axis.strides[A].unsigned_abs() == self.problem.sizes[A]);
-        let scattered = if is_scattered {
-            2.0 * extents[0] as f64 * extents[2] as f64
-        } else {
-            0.0
-        };
+        let scattered =
+            if is_scattered { 2.0 * extents[0] as f64 * extents[2] as f64 } else { 0.0 };
         let tiles = (grid.cycles + scattered) * nest::count(&roles.batches) as f64;
         let moves = [A, B, C].map(|tensor| match tensor {
             _ if !self.buffered[tensor] || tiles >= bound => 0.0,
@@ -307,14 +262,9 @@ impl Choice {
             _ => {
                 let (lanes, rest) = self.packed_axes(&roles, tensor);
                 MOVE_CYCLES
-                    + Move {
-                        elements: self.elements(tensor),
-                        lanes: &lanes,
-                        pitch: 0,
-                        rest: &rest,
-                    }
-                    .method()
-                    .1
+                    + Move { elements: self.elements(tensor), lanes: &lanes, pitch: 0, rest: &rest }
+                        .method()
+                        .1
             }
         });
         Costs { tiles, moves }
@@ -322,27 +272,13 @@ impl Choice {
 
     /// The axes of A or B along its buffer's vectors, and its others, as the source of a move.
     pub(super) fn packed_axes(&self, roles: &Roles<'_>, tensor: usize) -> (Loops, Loops) {
-        let source = |axis: &Axis| Axis {
-            strides: [0, axis.strides[tensor], 0],
-            ..*axis
-        };
-        let others = roles
-            .depth
-            .iter()
-            .chain(&roles.columns)
-            .chain(&roles.rows)
-            .chain(&roles.batches);
-        let mut rest: Loops = others
-            .filter(|axis| axis.strides[tensor] != 0)
-            .map(source)
-            .collect();
+        let source = |axis: &Axis| Axis { strides: [0, axis.strides[tensor], 0], ..*axis };
+        let others =
+            roles.depth.iter().chain(&roles.columns).chain(&roles.rows).chain(&roles.batches);
+        let mut rest: Loops = others.filter(|axis| axis.strides[tensor] != 0).map(source).collect();
         if tensor == A && self.mode == Mode::Broadcast {
             // Each row of a broadcast operand is read along the sum.
-            let summed = roles
-                .depth
-                .iter()
-                .filter(|axis| axis.strides[A] != 0)
-                .count();
+            let summed = roles.depth.iter().filter(|axis| axis.strides[A] != 0).count();
             return (rest.drain(..summed).collect(), rest);
         }
         (roles.lanes.iter().map(source).collect(), rest)
@@ -352,15 +288,11 @@ impl Choice {
     pub(super) fn staging(&self, roles: &Roles<'_>) -> (Loops, usize) {
         let mut stride = self.problem.sizes[C];
         let mut axes = Loops::new();
-        for (group, members) in [roles.lanes, &roles.columns, &roles.rows, &roles.batches]
-            .into_iter()
-            .enumerate()
+        for (group, members) in
+            [roles.lanes, &roles.columns, &roles.rows, &roles.batches].into_iter().enumerate()
         {
             for axis in members {
-                axes.push(Axis {
-                    strides: [0, stride as isize, axis.strides[C]],
-                    ..*axis
-                });
+                axes.push(Axis { strides: [0, stride as isize, axis.strides[C]], ..*axis });
                 stride *= axis.extent;
             }
             if group == 0 {

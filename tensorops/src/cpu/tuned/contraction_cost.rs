@@ -78,10 +78,7 @@ fn one_tile_wide(choice: &Choice) -> Loops {
 fn blocked_cycles(choice: &Choice, line_cycles: [f64; 3], block: &[Axis]) -> Option<f64> {
     let Problem { axes, sizes, .. } = &choice.problem;
     let roles = choice.roles(block);
-    let longest = choice
-        .extents(&roles)
-        .into_iter()
-        .fold(nest::count(&roles.batches), usize::max);
+    let longest = choice.extents(&roles).into_iter().fold(nest::count(&roles.batches), usize::max);
     if longest > LONGEST_TABLE {
         return None;
     }
@@ -145,30 +142,16 @@ fn share_of_cached_step(choice: &Choice) -> Loops {
     }
     let parts = 2 << workers.min(8).ilog2();
     let mut best = (1.05 * choice.cycles, 0, axes[0].extent);
-    for (place, axis) in axes
-        .iter()
-        .enumerate()
-        .filter(|(_, axis)| !axis.is_summed())
-    {
+    for (place, axis) in axes.iter().enumerate().filter(|(_, axis)| !axis.is_summed()) {
         for quantum in [1, quantum(choice, place)] {
-            let size = axis
-                .extent
-                .div_ceil(parts)
-                .next_multiple_of(quantum)
-                .min(axis.extent);
+            let size = axis.extent.div_ceil(parts).next_multiple_of(quantum).min(axis.extent);
             block[place].extent = size;
             let costs = choice.costs(&block, f64::INFINITY);
             let blocks = axis.extent as f64 / size as f64;
             let repeats = |tensor: usize| {
-                if axis.strides[tensor] == 0 {
-                    1.0
-                } else {
-                    blocks
-                }
+                if axis.strides[tensor] == 0 { 1.0 } else { blocks }
             };
-            let moves: f64 = (0..3)
-                .map(|tensor| costs.moves[tensor] * repeats(tensor))
-                .sum();
+            let moves: f64 = (0..3).map(|tensor| costs.moves[tensor] * repeats(tensor)).sum();
             // Too few blocks leave threads idle, and threads that share lines of C slow each other.
             let idle = 1.0 + 0.04 * (parts as f64 / blocks - 1.0).min(1.0);
             let sharing = 1.0 + 8.0 / (size * axis.strides[C].unsigned_abs()) as f64;

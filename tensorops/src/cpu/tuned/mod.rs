@@ -126,9 +126,7 @@ fn expand<E: Copy>(
 fn offsets(axes: &[Axis], [first, second]: [usize; 2]) -> Vec<[isize; 2]> {
     let mut table = Vec::with_capacity(super::nest::count(axes));
     table.push([0; 2]);
-    expand(&mut table, axes, |[x, y], step| {
-        [x + step[first], y + step[second]]
-    });
+    expand(&mut table, axes, |[x, y], step| [x + step[first], y + step[second]]);
     table
 }
 
@@ -136,9 +134,8 @@ fn offsets(axes: &[Axis], [first, second]: [usize; 2]) -> Vec<[isize; 2]> {
 fn chain(axes: &[Axis], tensor: usize, unit: usize) -> impl Iterator<Item = usize> {
     let mut stride = unit as isize;
     std::iter::from_fn(move || {
-        let place = axes
-            .iter()
-            .position(|axis| axis.extent > 1 && axis.strides[tensor] == stride)?;
+        let place =
+            axes.iter().position(|axis| axis.extent > 1 && axis.strides[tensor] == stride)?;
         stride *= axes[place].extent as isize;
         Some(place)
     })

@@ -34,19 +34,8 @@ pub(in crate::cpu) struct Permute {
 }
 
 fn elements(problem: &Problem) -> Elements {
-    let Problem {
-        simd,
-        sizes,
-        double,
-        ..
-    } = *problem;
-    Elements {
-        simd,
-        double,
-        from: sizes[B],
-        to: sizes[C],
-        duplicate: false,
-    }
+    let Problem { simd, sizes, double, .. } = *problem;
+    Elements { simd, double, from: sizes[B], to: sizes[C], duplicate: false }
 }
 
 /// Shorter runs are mostly partial lines, which cannot be streamed.
@@ -60,15 +49,9 @@ fn blocked_cycles(
     block: &[Axis],
 ) -> Option<f64> {
     let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, problem.sizes[tensor]));
-    let (dense, second) = (
-        (nest::count(block) * problem.sizes[C]) as f64,
-        caches().second as f64,
-    );
-    let (target, most) = if streams {
-        (dense, second / 7.0)
-    } else {
-        (to.cache_bytes(), second / 5.0)
-    };
+    let (dense, second) = ((nest::count(block) * problem.sizes[C]) as f64, caches().second as f64);
+    let (target, most) =
+        if streams { (dense, second / 7.0) } else { (to.cache_bytes(), second / 5.0) };
     if dense > most || from.cache_bytes() + target > second / 2.0 {
         return None;
     }
@@ -83,9 +66,7 @@ fn blocked_cycles(
             .zip(block)
             .filter(continues)
             .map(|(axis, part)| axis.extent.div_ceil(part.extent));
-        let continued = counts
-            .max()
-            .filter(|_| to.run_bytes >= SHORTEST_STREAMED_RUN);
+        let continued = counts.max().filter(|_| to.run_bytes >= SHORTEST_STREAMED_RUN);
         jump = 1.0 + 12.0 / continued.unwrap_or(1) as f64;
     }
     let memory = line_cycles * (from.weighted_lines(traffic::JUMP) + to.weighted_lines(jump));
@@ -99,12 +80,7 @@ fn blocked_cycles(
 impl Permute {
     /// `overwrites` says that beta will be zero.
     pub fn new(problem: &Problem, overwrites: bool) -> Self {
-        let Problem {
-            simd,
-            ref axes,
-            sizes,
-            ..
-        } = *problem;
+        let Problem { simd, ref axes, sizes, .. } = *problem;
         let bytes = [A, B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
         let total = bytes[B] + bytes[C];
         // A target that cannot stay in the cache need not be read into it first.
@@ -139,11 +115,7 @@ impl Permute {
 
             old_values: OldValues::new(problem),
             conj: problem.conj[B],
-            scratch_bytes: if streams {
-                Runs::stage(&block, &block, sizes[C]).2
-            } else {
-                0
-            },
+            scratch_bytes: if streams { Runs::stage(&block, &block, sizes[C]).2 } else { 0 },
             cycles,
         }
     }
@@ -186,17 +158,9 @@ impl Permute {
             let Block { shuffle, runs, .. } = &self.blocks.shapes[position.shape];
             let steps = shuffle.steps + runs.as_ref().map_or(0, Runs::steps);
             let ahead = next.map_or(Ahead::NONE, |next| {
-                Ahead::new(
-                    &self.blocks.shapes[next.shape].lines,
-                    next.starts(origins),
-                    steps,
-                )
+                Ahead::new(&self.blocks.shapes[next.shape].lines, next.starts(origins), steps)
             });
-            let mut state = State {
-                starts: position.starts(origins),
-                scaling,
-                ahead,
-            };
+            let mut state = State { starts: position.starts(origins), scaling, ahead };
             let Some(runs) = runs else {
                 return shuffle.run(&mut state);
             };
@@ -208,13 +172,7 @@ impl Permute {
                     .as_ref()
                     .is_some_and(|next| runs.lead_into(next, distance))
             });
-            let mut flush = Flush {
-                buffer,
-                target,
-                is_continued,
-                continues,
-                ahead: Ahead::NONE,
-            };
+            let mut flush = Flush { buffer, target, is_continued, continues, ahead: Ahead::NONE };
             runs.fetch_ends(&flush);
             shuffle.run(&mut state);
             flush.ahead = state.ahead;
@@ -228,10 +186,7 @@ impl Permute {
         let shape = |block: &Block| {
             block.shuffle.bytes()
                 + size_of_val(&block.lines[..])
-                + block
-                    .runs
-                    .as_ref()
-                    .map_or(0, |runs| size_of_val(&runs.offsets[..]))
+                + block.runs.as_ref().map_or(0, |runs| size_of_val(&runs.offsets[..]))
         };
         self.blocks.shapes.iter().map(shape).sum::<usize>()
     }

@@ -99,42 +99,26 @@ impl Move<'_> {
         if !same_size || !run.is_power_of_two() {
             return gather;
         }
-        let rows: usize = self
-            .rows(run)
-            .map(|place| self.rest[place].extent)
-            .product();
+        let rows: usize = self.rows(run).map(|place| self.rest[place].extent).product();
         let side = width / run;
         let tiles = vectors / rows as f64 * rows.div_ceil(side) as f64;
         let stores = 0.6 * vectors;
         let transpose =
             stores + tiles * (2.0 + side as f64 * (0.5 + 0.25 * f64::from(side.ilog2())));
-        if transpose < gather.1 {
-            (Method::Transpose(side), transpose)
-        } else {
-            gather
-        }
+        if transpose < gather.1 { (Method::Transpose(side), transpose) } else { gather }
     }
 
     pub fn plan(&self) -> Shuffle {
         let Elements { simd, double, .. } = self.elements;
         let method = self.method().0;
         let lanes = offsets(self.lanes, [B, C]);
-        let mut outer: Loops = self
-            .rest
-            .iter()
-            .filter(|axis| axis.extent > 1)
-            .copied()
-            .collect();
+        let mut outer: Loops = self.rest.iter().filter(|axis| axis.extent > 1).copied().collect();
         let vectors = lanes.len().div_ceil(self.width()) * nest::count(&outer);
         let (mut tables, steps) = match method {
-            Method::Transpose(side) => (
-                self.transposed(side, &lanes, &mut outer),
-                vectors.div_ceil(side),
-            ),
-            _ => (
-                self.listed(method, &lanes, &mut outer),
-                vectors.div_ceil(STRETCH),
-            ),
+            Method::Transpose(side) => {
+                (self.transposed(side, &lanes, &mut outer), vectors.div_ceil(side))
+            }
+            _ => (self.listed(method, &lanes, &mut outer), vectors.div_ceil(STRETCH)),
         };
         tables.outer = offsets(&outer, [B, C]);
         Shuffle {
@@ -159,22 +143,12 @@ impl FreeMove {
     pub fn new(elements: Elements, axes: &[Axis]) -> Self {
         let mut axes: Loops = axes
             .iter()
-            .map(|axis| Axis {
-                strides: [0, axis.strides[B], axis.strides[C]],
-                ..*axis
-            })
+            .map(|axis| Axis { strides: [0, axis.strides[B], axis.strides[C]], ..*axis })
             .collect();
         nest::fuse(&mut axes);
-        let contiguous = chain(&axes, C, elements.to)
-            .zip(0..)
-            .take_while(|(place, next)| place == next)
-            .count();
-        let mut best = Self {
-            elements,
-            axes,
-            lanes: 0,
-            cycles: f64::INFINITY,
-        };
+        let contiguous =
+            chain(&axes, C, elements.to).zip(0..).take_while(|(place, next)| place == next).count();
+        let mut best = Self { elements, axes, lanes: 0, cycles: f64::INFINITY };
         for lanes in contiguous.min(1)..=contiguous {
             let cycles = best.with_lanes(lanes).method().1;
             if cycles < best.cycles {
@@ -189,12 +163,7 @@ impl FreeMove {
 
     fn with_lanes(&self, lanes: usize) -> Move<'_> {
         let (lanes, rest) = self.axes.split_at(lanes);
-        Move {
-            elements: self.elements,
-            lanes,
-            pitch: self.elements.simd.bytes,
-            rest,
-        }
+        Move { elements: self.elements, lanes, pitch: self.elements.simd.bytes, rest }
     }
 
     pub fn plan(&self) -> Shuffle {
@@ -207,11 +176,7 @@ impl Shuffle {
     /// B and C of `state` must be valid at the offsets of the move.
     #[inline(always)]
     pub unsafe fn run(&self, state: &mut State) {
-        let kernel = if state.scaling.is_plain() {
-            self.plain
-        } else {
-            self.scaled
-        };
+        let kernel = if state.scaling.is_plain() { self.plain } else { self.scaled };
         // SAFETY: by the contract, and the kernels are those of an available instruction set.
         unsafe { kernel(&self.tables, state) }
     }

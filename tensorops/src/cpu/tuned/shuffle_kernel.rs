@@ -86,21 +86,14 @@ impl<R: Real> Landing for Scaled<R> {
         // SAFETY: by the contract.
         unsafe {
             let vector = scaling.times_alpha::<S, R>(vector, scaling.crosses());
-            if scaling.beta == 0.0 {
-                vector
-            } else {
-                scaling.plus_old::<S, R>(vector, to, mask)
-            }
+            if scaling.beta == 0.0 { vector } else { scaling.plus_old::<S, R>(vector, to, mask) }
         }
     }
 }
 
 #[inline(always)]
 fn ends(state: &State, [from, to]: [isize; 2]) -> (*const u8, *mut u8) {
-    (
-        state.starts[B].wrapping_offset(from),
-        state.starts[C].wrapping_offset(to),
-    )
+    (state.starts[B].wrapping_offset(from), state.starts[C].wrapping_offset(to))
 }
 
 struct Copy<L>(PhantomData<L>);
@@ -233,12 +226,7 @@ impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
 
     #[inline(always)]
     unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
-        let Transposition {
-            loads,
-            stores,
-            pitch,
-            is_uniform,
-        } = &tables.transposition;
+        let Transposition { loads, stores, pitch, is_uniform } = &tables.transposition;
         let (scaling, piece) = (state.scaling, S::BYTES / SIDE);
         // Arrays seldom start at a line. Starting with a partial tile keeps the others from straddling two.
         let skipped_rows = pieces_past_boundary::<S, SIDE>(state.starts[B], is_uniform[0]);
@@ -249,10 +237,8 @@ impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
             let mut from = from.wrapping_sub(skipped_rows * piece);
             for first_row in (SIDE - skipped_rows..rows_end).step_by(SIDE) {
                 let load_mask = within::<SIDE>(first_row, rows_end, piece);
-                let (rows, stores) = (
-                    within::<SIDE>(first_row, rows_end, WORD),
-                    &stores[first_row..][..SIDE],
-                );
+                let (rows, stores) =
+                    (within::<SIDE>(first_row, rows_end, WORD), &stores[first_row..][..SIDE]);
                 // The inner loop follows the target, since stores suffer more from jumps than loads do.
                 let mut to = to.wrapping_sub(skipped_columns * piece);
                 for first_column in (SIDE - skipped_columns..columns_end).step_by(SIDE) {

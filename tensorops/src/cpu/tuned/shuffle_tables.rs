@@ -57,15 +57,10 @@ pub(super) struct Transposition {
 
 impl Tables {
     pub fn bytes(&self) -> usize {
-        let Self {
-            outer,
-            slots,
-            patterns,
-            transposition: Transposition { loads, stores, .. },
-        } = self;
-        let gathered = patterns
-            .iter()
-            .map(|pattern| size_of::<Pattern>() + size_of_val(&pattern.slots[..]));
+        let Self { outer, slots, patterns, transposition: Transposition { loads, stores, .. } } =
+            self;
+        let gathered =
+            patterns.iter().map(|pattern| size_of::<Pattern>() + size_of_val(&pattern.slots[..]));
         let lists = [
             size_of_val(&outer[..]),
             size_of_val(&slots[..]),
@@ -97,40 +92,24 @@ impl Move<'_> {
             let strides = outer.iter().map(|axis| &axis.strides[tensor]);
             is_large
                 && along.len() - 2 * side >= 2 * side
-                && starts
-                    .iter()
-                    .chain(strides)
-                    .all(|offset| offset % bytes as isize == 0)
+                && starts.iter().chain(strides).all(|offset| offset % bytes as isize == 0)
         };
-        let is_uniform = [
-            is_uniform(B, &loads, &stores),
-            self.pitch == bytes && is_uniform(C, &stores, &loads),
-        ];
+        let is_uniform =
+            [is_uniform(B, &loads, &stores), self.pitch == bytes && is_uniform(C, &stores, &loads)];
         Tables {
-            transposition: Transposition {
-                loads,
-                stores,
-                pitch: self.pitch,
-                is_uniform,
-            },
+            transposition: Transposition { loads, stores, pitch: self.pitch, is_uniform },
             ..Tables::default()
         }
     }
 
     /// Lists the vectors of a copy or a gather, over the first few axes of `outer` too.
     pub fn listed(&self, method: Method, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
-        let slots = lanes
-            .chunks(self.width())
-            .enumerate()
-            .map(|(number, vector)| Slot {
-                from: vector[0][0],
-                to: (number * self.pitch) as isize,
-                mask: leading(vector.len() * self.elements.to),
-            });
-        let mut tables = Tables {
-            slots: slots.collect(),
-            ..Tables::default()
-        };
+        let slots = lanes.chunks(self.width()).enumerate().map(|(number, vector)| Slot {
+            from: vector[0][0],
+            to: (number * self.pitch) as isize,
+            mask: leading(vector.len() * self.elements.to),
+        });
+        let mut tables = Tables { slots: slots.collect(), ..Tables::default() };
         // Short inner loops cost more than long tables do.
         let mut inner = 0;
         let len = |axes| tables.slots.len() * nest::count(&outer[..axes]);
@@ -148,9 +127,7 @@ impl Move<'_> {
             ..slot
         };
         let lists = tables.patterns.iter_mut().map(|pattern| &mut pattern.slots);
-        lists
-            .chain([&mut tables.slots])
-            .for_each(|slots| expand(slots, &inner, moved));
+        lists.chain([&mut tables.slots]).for_each(|slots| expand(slots, &inner, moved));
         tables
     }
 
@@ -161,9 +138,7 @@ impl Move<'_> {
         }
         let (mut patterns, mut examples) = (Vec::new(), SmallVec::<[&[[isize; 2]]; 8]>::new());
         for (vector, &slot) in lanes.chunks(self.width()).zip(slots) {
-            let known = examples
-                .iter()
-                .position(|example| relative(example).eq(relative(vector)));
+            let known = examples.iter().position(|example| relative(example).eq(relative(vector)));
             let place = known.unwrap_or_else(|| {
                 examples.push(vector);
                 patterns.push(self.pattern(relative(vector)));
@@ -175,13 +150,7 @@ impl Move<'_> {
     }
 
     fn pattern(&self, lanes: impl Iterator<Item = isize>) -> Pattern {
-        let Elements {
-            simd,
-            from,
-            to,
-            duplicate,
-            ..
-        } = self.elements;
+        let Elements { simd, from, to, duplicate, .. } = self.elements;
         let filled = if duplicate { to } else { from };
         let mut words: SmallVec<[(isize, usize); MOST_WORDS]> = SmallVec::new();
         for (lane, offset) in lanes.enumerate() {
@@ -189,22 +158,15 @@ impl Move<'_> {
             words.extend((0..filled).step_by(WORD).map(word));
         }
         words.sort_unstable();
-        let mut pattern = Pattern {
-            sources: [0; MOST_WORDS],
-            windows: SmallVec::new(),
-            slots: Vec::new(),
-        };
+        let mut pattern =
+            Pattern { sources: [0; MOST_WORDS], windows: SmallVec::new(), slots: Vec::new() };
         for (offset, word) in words {
             if pattern
                 .windows
                 .last()
                 .is_none_or(|window| offset - window.from >= simd.bytes as isize)
             {
-                pattern.windows.push(Window {
-                    from: offset,
-                    load: 0,
-                    keep: 0,
-                });
+                pattern.windows.push(Window { from: offset, load: 0, keep: 0 });
             }
             let window = pattern.windows.last_mut().expect("one was just made");
             pattern.sources[word] = (offset - window.from) as u32 / WORD as u32;

@@ -17,29 +17,16 @@ pub(super) struct Scaling {
 }
 
 impl Scaling {
-    pub const PLAIN: Self = Self {
-        alpha: [1.0, 0.0],
-        conj: false,
-        beta: 0.0,
-        scales: false,
-    };
+    pub const PLAIN: Self = Self { alpha: [1.0, 0.0], conj: false, beta: 0.0, scales: false };
 
     #[inline(always)]
     pub fn new(alpha: &Factor, conj: bool, beta: f64) -> Self {
         let [re, im] = alpha.parts;
-        Self {
-            alpha: [re, im],
-            conj,
-            beta,
-            scales: conj | (re != 1.0) | (im != 0.0),
-        }
+        Self { alpha: [re, im], conj, beta, scales: conj | (re != 1.0) | (im != 0.0) }
     }
 
     pub fn adding(beta: f64) -> Self {
-        Self {
-            beta,
-            ..Self::PLAIN
-        }
+        Self { beta, ..Self::PLAIN }
     }
 
     #[inline(always)]
@@ -62,8 +49,7 @@ impl Scaling {
         unsafe {
             let direct = x.mul::<R>(S::pairs::<R>([re, sign * re]));
             if crosses {
-                x.swap_pairs::<R>()
-                    .mul_add::<R>(S::pairs::<R>([-sign * im, im]), direct)
+                x.swap_pairs::<R>().mul_add::<R>(S::pairs::<R>([-sign * im, im]), direct)
             } else {
                 direct
             }
@@ -88,14 +74,8 @@ pub(super) struct OldValues {
 
 impl OldValues {
     pub fn new(problem: &Problem) -> Self {
-        let kept = problem
-            .axes
-            .iter()
-            .filter(|axis| problem.is_complex(C) && !axis.is_summed());
-        Self {
-            axes: kept.copied().collect(),
-            double: problem.double,
-        }
+        let kept = problem.axes.iter().filter(|axis| problem.is_complex(C) && !axis.is_summed());
+        Self { axes: kept.copied().collect(), double: problem.double }
     }
 
     /// The real beta that remains to be applied.
@@ -138,12 +118,8 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
-    pub const NONE: Self = Self {
-        next: std::ptr::null(),
-        left: 0,
-        each_step: 0,
-        starts: [std::ptr::null(); 4],
-    };
+    pub const NONE: Self =
+        Self { next: std::ptr::null(), left: 0, each_step: 0, starts: [std::ptr::null(); 4] };
 
     /// # Safety
     /// `lines` must outlive the value.

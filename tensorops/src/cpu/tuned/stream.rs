@@ -29,9 +29,7 @@ impl Runs {
     /// The positions of the axes that the runs lie along, and the bytes of a run.
     pub fn along(block: &[Axis], size: usize) -> (SmallVec<[usize; 8]>, usize) {
         let places: SmallVec<[usize; 8]> = chain(block, C, size).collect();
-        let bytes = places
-            .iter()
-            .fold(size, |bytes, &place| bytes * block[place].extent);
+        let bytes = places.iter().fold(size, |bytes, &place| bytes * block[place].extent);
         (places, bytes)
     }
 
@@ -43,26 +41,12 @@ impl Runs {
         // An odd number of lines between runs spreads them over the cache's sets.
         let mut pitch = ((longest.div_ceil(LINE) + 1) | 1) * LINE;
         let (mut staged, mut between) = (Loops::from_slice(block), Loops::new());
-        for (_, axis) in staged
-            .iter_mut()
-            .enumerate()
-            .filter(|(place, _)| !along.contains(place))
-        {
-            between.push(Axis {
-                strides: [0, pitch as isize, axis.strides[C]],
-                ..*axis
-            });
+        for (_, axis) in staged.iter_mut().enumerate().filter(|(place, _)| !along.contains(place)) {
+            between.push(Axis { strides: [0, pitch as isize, axis.strides[C]], ..*axis });
             axis.strides[C] = pitch as isize;
             pitch *= axis.extent;
         }
-        (
-            staged,
-            Self {
-                offsets: offsets(&between, [B, C]),
-                bytes,
-            },
-            pitch,
-        )
+        (staged, Self { offsets: offsets(&between, [B, C]), bytes }, pitch)
     }
 
     /// Whether `next`, placed `distance` bytes on, continues each of these runs.
@@ -87,8 +71,7 @@ impl Runs {
                 .offsets
                 .iter()
                 .map(|run| flush.target.wrapping_offset(run[1]).wrapping_add(edge));
-            ends.filter(|end| end.addr() % LINE != 0)
-                .for_each(|end| prefetch(end));
+            ends.filter(|end| end.addr() % LINE != 0).for_each(|end| prefetch(end));
         }
     }
 }
@@ -125,15 +108,8 @@ impl Job for Stream {
         for &[in_buffer, in_target] in &runs.offsets {
             // SAFETY: see `Stream`. The streamed vectors start at whole lines.
             unsafe {
-                let (run, to) = (
-                    flush.buffer.offset(in_buffer),
-                    flush.target.offset(in_target),
-                );
-                let waiting = if flush.is_continued {
-                    to.addr() % LINE
-                } else {
-                    0
-                };
+                let (run, to) = (flush.buffer.offset(in_buffer), flush.target.offset(in_target));
+                let waiting = if flush.is_continued { to.addr() % LINE } else { 0 };
                 let (from, to, bytes) = (run.sub(waiting), to.sub(waiting), runs.bytes + waiting);
                 let head = (to.addr().wrapping_neg() % LINE).min(bytes);
                 let tail = bytes - (bytes - head) % LINE;

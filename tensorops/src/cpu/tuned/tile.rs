@@ -99,10 +99,7 @@ impl Grid {
         reduces: bool,
     ) -> Self {
         let parts = if kind.complex { 2.0 } else { 1.0 };
-        let mut best = Self {
-            counts: [rows, columns],
-            cycles: f64::INFINITY,
-        };
+        let mut best = Self { counts: [rows, columns], cycles: f64::INFINITY };
         let widest = if rows == 1 {
             widest_row(simd.registers, kind.complex, kind.reads)
         } else {
@@ -113,10 +110,8 @@ impl Grid {
                 rows.div_ceil(most_rows(simd.registers, most, kind.complex, kind.reads)),
                 columns.div_ceil(most),
             ];
-            let (height, width) = (
-                rows as f64 / counts[0] as f64,
-                columns as f64 / counts[1] as f64,
-            );
+            let (height, width) =
+                (rows as f64 / counts[0] as f64, columns as f64 / counts[1] as f64);
             let sums = height * width;
             // A vector often straddles two lines, and then takes two loads.
             let loads = 1.7 * width
@@ -179,13 +174,7 @@ impl Grid {
 
 impl Tiles {
     pub fn bytes(&self) -> usize {
-        let Self {
-            batches,
-            rows,
-            columns,
-            depth,
-            ..
-        } = self;
+        let Self { batches, rows, columns, depth, .. } = self;
         size_of_val(&batches[..])
             + size_of_val(&rows[..])
             + size_of_val(&columns[..])

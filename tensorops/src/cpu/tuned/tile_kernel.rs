@@ -23,11 +23,7 @@ pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
             (true, _) => by_shape::<S, R, true, VECTOR_EACH>(shape),
         }
     }
-    if kind.double {
-        by_type::<S, f64>(kind, shape)
-    } else {
-        by_type::<S, f32>(kind, shape)
-    }
+    if kind.double { by_type::<S, f64>(kind, shape) } else { by_type::<S, f32>(kind, shape) }
 }
 
 fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8>(shape: [usize; 2]) -> Kernel {
@@ -78,20 +74,13 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                     let a = a[i].wrapping_offset(in_a);
                     for j in 0..VECTORS {
                         let [real, imaginary] = if READS != ELEMENT {
-                            let column = if READS == VECTOR_EACH {
-                                &columns[j]
-                            } else {
-                                &columns[0]
-                            };
+                            let column =
+                                if READS == VECTOR_EACH { &columns[j] } else { &columns[0] };
                             let x = load::<S, MASKED>(
                                 a.wrapping_offset(column.offsets[A]),
                                 column.mask,
                             );
-                            if COMPLEX {
-                                x.butterfly(x, R::WORDS)
-                            } else {
-                                [x; 2]
-                            }
+                            if COMPLEX { x.butterfly(x, R::WORDS) } else { [x; 2] }
                         } else {
                             [
                                 S::load_splat::<R>(a),
@@ -137,10 +126,7 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                 each!(|x, i, j| by_imaginary[i][j].swap_pairs::<R>().mul_add::<R>(signs, x));
             }
             if READS != ELEMENT && tiles.reduced_mask != 0 {
-                each!(|x, i, j| x
-                    .fold::<R>(8)
-                    .fold::<R>(4)
-                    .fold::<R>(2 * usize::from(!R::DOUBLE)));
+                each!(|x, i, j| x.fold::<R>(8).fold::<R>(4).fold::<R>(2 * usize::from(!R::DOUBLE)));
                 if !COMPLEX && tiles.reduced_mask.count_ones() as usize == R::WORDS {
                     each!(|x, i, j| x.fold::<R>(R::WORDS));
                 }
@@ -180,13 +166,7 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
 #[inline(always)]
 unsafe fn load<S: Isa, const MASKED: bool>(from: *const u8, mask: u32) -> S {
     // SAFETY: see the module.
-    unsafe {
-        if MASKED {
-            S::load_part(from, mask)
-        } else {
-            S::load(from)
-        }
-    }
+    unsafe { if MASKED { S::load_part(from, mask) } else { S::load(from) } }
 }
 
 impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8> Job
@@ -211,11 +191,8 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
                     for column in columns {
                         common &= column.mask;
                     }
-                    let whole = if common == S::FULL {
-                        tiles.depth.len()
-                    } else {
-                        tiles.whole_depth
-                    };
+                    let whole =
+                        if common == S::FULL { tiles.depth.len() } else { tiles.whole_depth };
                     // SAFETY: see the module. `whole_depth` is at most the depth.
                     unsafe {
                         let (whole, ragged) = tiles.depth.split_at_unchecked(whole);

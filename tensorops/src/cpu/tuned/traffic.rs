@@ -118,34 +118,19 @@ impl Footprint {
         let leads = |(place, axis): &(usize, &Axis)| {
             axis.extent > 1 && axis.strides[tensor] != 0 && self.within >> place & 1 == 0
         };
-        let mut axes: Loops = block
-            .iter()
-            .enumerate()
-            .filter(leads)
-            .map(|pair| *pair.1)
-            .collect();
+        let mut axes: Loops = block.iter().enumerate().filter(leads).map(|pair| *pair.1).collect();
         axes.sort_unstable_by_key(|axis| axis.strides[tensor].unsigned_abs());
         axes
     }
 
     /// An offset in each line, with the tensor's number in its low bits.
     fn line_offsets(&self, block: &[Axis], tensor: usize) -> Vec<isize> {
-        let backwards = block
-            .iter()
-            .enumerate()
-            .filter(|(place, _)| self.within >> place & 1 == 1);
-        let first: isize = backwards
-            .map(|(_, axis)| axis.offsets(axis.extent - 1)[tensor].min(0))
-            .sum();
-        let in_run = (0..self.run_bytes)
-            .step_by(LINE)
-            .chain([self.run_bytes - 1]);
-        let mut lines = in_run
-            .map(|byte| (first + byte as isize) & !3 | tensor as isize)
-            .collect();
-        expand(&mut lines, &self.between(block, tensor), |line, step| {
-            line + step[tensor]
-        });
+        let backwards = block.iter().enumerate().filter(|(place, _)| self.within >> place & 1 == 1);
+        let first: isize =
+            backwards.map(|(_, axis)| axis.offsets(axis.extent - 1)[tensor].min(0)).sum();
+        let in_run = (0..self.run_bytes).step_by(LINE).chain([self.run_bytes - 1]);
+        let mut lines = in_run.map(|byte| (first + byte as isize) & !3 | tensor as isize).collect();
+        expand(&mut lines, &self.between(block, tensor), |line, step| line + step[tensor]);
         lines
     }
 }
