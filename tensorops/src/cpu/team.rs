@@ -55,10 +55,13 @@ impl Team {
     fn fork(&self, tasks: usize, grain: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
         let workers = self.workers.min(tasks);
         let next = AtomicUsize::new(0);
-        // Long ranges first, to reuse what is packed, and short ones last, to end together.
-        let grain = grain.min(tasks.div_ceil(workers));
-        let length =
-            |start: usize| (tasks - start).div_ceil(2 * workers).max(grain).min(tasks - start);
+        // Where a range costs something to start, all are equal and their count suits the workers.
+        // Otherwise they shrink, so that the workers end together.
+        let equal = tasks.div_ceil(workers * (tasks / grain / workers).clamp(1, 8));
+        let length = |start: usize| match tasks - start {
+            left if grain > 1 => equal.min(left),
+            left => left.div_ceil(2 * workers),
+        };
         let claim = || {
             let advance = |start| (start < tasks).then(|| start + length(start));
             next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()

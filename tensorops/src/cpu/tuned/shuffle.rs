@@ -84,7 +84,12 @@ impl Move<'_> {
             }
             left = left.div_ceil(used);
         }
-        (apart * span.div_ceil(bytes)).min(self.width()) as f64
+        // Loads a page or more apart also miss the translation cache.
+        let is_far = self
+            .lanes
+            .first()
+            .is_some_and(|axis| axis.strides[B].unsigned_abs() >= super::traffic::PAGE);
+        (apart * span.div_ceil(bytes)).min(self.width()) as f64 * if is_far { 1.25 } else { 1.0 }
     }
 
     /// The cheapest method, and its cost in cycles.

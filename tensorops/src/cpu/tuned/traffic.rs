@@ -6,7 +6,7 @@ use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{Axis, Loops};
 
 /// Addresses this far apart share a cache set, whatever the page table does.
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
 
 /// What a jump to a new run on a new page costs, in lines.
 pub(super) const JUMP: f64 = 3.0;
