@@ -82,6 +82,11 @@ class Case:
         return self.dtype.endswith("32")
 
     @property
+    def is_permute(self) -> bool:
+        """A peer may answer such a case with a view, which must then be copied."""
+        return len(self.inputs) == 1 and len(self.inputs[0]) == len(self.output)
+
+    @property
     def bytes_moved(self) -> int:
         """The elements that must be read or written. A trace reads only its diagonal."""
         tensors = (*self.inputs, self.output)

@@ -91,10 +91,11 @@ def numpy_call(mode: str, case: Case) -> Call:
 
     einsum: Any = through_blas if case.flop > NUMPY_BLAS_FLOP else np.einsum
     value = expression(mode, chain(case, einsum))
+    is_view = case.is_permute and mode == "column-major"
 
     def assign() -> Tensor:
         result = value(xs)
-        if result.flags.c_contiguous:
+        if not is_view and result.flags.c_contiguous:
             return result
         np.copyto(y, result)
         return y
@@ -158,9 +159,12 @@ def torch_call(mode: str, case: Case) -> Call:
     def promoted(xs: Sequence[Tensor]) -> Tensor:
         return term([xs[0].to(y.dtype), *xs[1:]])
 
+    is_view = case.is_permute and mode == "column-major"
+
     def assign() -> Tensor:
         result = value(xs)
-        return result if result.is_contiguous() and not result.is_conj() else y.copy_(result)
+        is_done = not is_view and result.is_contiguous() and not result.is_conj()
+        return result if is_done else y.copy_(result)
 
     if mode == "mixed":
         value = promoted

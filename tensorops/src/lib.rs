@@ -1,4 +1,25 @@
-//! Einstein notation for ndarray.
+//! Einstein notation for ndarray: checked labels, the cheapest order and SIMD kernels.
+//!
+//! ```
+//! use tensorops::{ndarray::array, prelude::*};
+//!
+//! let (a, x) = (array![[1.0, 2.0], [3.0, 4.0]], array![1.0, -1.0]);
+//! tensor!(y[i] := a[i,j] * a[j,k] * x[k]);
+//! assert_eq!(y, array![-3.0, -7.0]);
+//! assert_eq!(einsum("ij,jk,k", (&a, &a, &x))?, y.into_dyn());
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | For | Use |
+//! |---|---|
+//! | Labels known when the program is written | [`tensor!`], [`try_tensor!`] |
+//! | Labels known at run time | [`einsum`], [`ncon`], [`tensorcontract`] and its companions |
+//! | Large networks, or an order to inspect | [`Network`], [`Plan`] |
+//! | A kernel or a workspace of your own | [`Context`] |
+//! | Your own number or tensor type | [`Scalar`], [`storage`] |
+//! | Gradients | The `tensorops-ad` crate |
+//!
+//! The feature `linalg` adds `svd`, `split`, `qr` and `eigh`, and `mpi` shares slices among machines.
 
 mod context;
 mod cpu;

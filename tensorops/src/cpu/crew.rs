@@ -100,6 +100,12 @@ fn help() {
             unsafe { (*CREW.work.load(Relaxed))(seat) };
             CREW.finished.fetch_add(1, Release);
             idle_since = Instant::now();
+        } else if CREW.has_leader.load(Relaxed)
+            && CREW.present.load(Relaxed) <= CREW.wanted.load(Relaxed)
+        {
+            // Others are still finishing the step, so the wait for the next has not begun.
+            pause(|| CREW.seats.load(Relaxed) > 0);
+            idle_since = Instant::now();
         } else if idle_since.elapsed() < LINGER {
             pause(|| CREW.seats.load(Relaxed) > 0);
         } else {
