@@ -9,6 +9,7 @@ and a reason.
     clear                drop all that is loaded
 """
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -155,15 +156,18 @@ class Worker:
         """The numbers in the answer. A worker that dies is replaced, and loses only this case."""
         assert self.process.stdin and self.process.stdout
         self.process.send_signal(signal.SIGCONT)
-        print(*words, sep="\t", file=self.process.stdin, flush=True)
+        # A worker that is gone gives an empty answer below.
+        with contextlib.suppress(BrokenPipeError):
+            print(*words, sep="\t", file=self.process.stdin, flush=True)
         status, *answer = self.process.stdout.readline().rstrip("\n").split("\t")
         self.process.send_signal(signal.SIGSTOP)
         if status == "ok":
             return [float(word) for word in answer]
         if status != "unable":
             self.close()
+            answer = [f"its worker ended with status {self.process.returncode}"]
             self.process = self.start()
-        raise Unable(" ".join(answer) or "its worker died")
+        raise Unable(" ".join(answer))
 
     def close(self) -> None:
         self.process.kill()
