@@ -73,11 +73,13 @@ fn calls_with_changing_shapes_hold_steady_memory() {
         let each = scaled(20_000) / (2 * THREADS as u64);
         let share = |number: u64| number * each..(number + 1) * each;
         std::thread::scope(|scope| {
-            for thread in 0..THREADS as u64 {
-                scope.spawn(move || share(thread).for_each(|seed| call(seed, counts)));
-            }
+            let spawn =
+                |thread| scope.spawn(move || share(thread).for_each(|seed| call(seed, counts)));
+            let callers: Vec<_> = (0..THREADS as u64).map(spawn).collect();
             let rest = share(THREADS as u64).start..share(2 * THREADS as u64).start;
             rest.into_par_iter().for_each(|seed| call(seed, counts));
+            // Only `join` waits for a thread to free its own caches: the end of a scope does not.
+            callers.into_iter().for_each(|caller| caller.join().unwrap());
         });
         let peak = ALLOCATOR.peak_usage();
         println!("at most {} MiB", peak / MIB);
@@ -102,7 +104,7 @@ fn idle_threads_retain_a_bounded_amount() {
         let callers = 12;
         let (idle, measured) = (&Barrier::new(callers + 1), &Barrier::new(callers + 1));
         let retained = std::thread::scope(|scope| {
-            for caller in 0..callers {
+            let spawn = |caller: usize| {
                 scope.spawn(move || {
                     // Intermediates of 64 MiB and more, which together exceed the pool.
                     let x = Array1::<f64>::ones(2900 + 20 * caller);
@@ -110,13 +112,15 @@ fn idle_threads_retain_a_bounded_amount() {
                     idle.wait();
                     measured.wait();
                     assert_eq!(value, Ok(x.len().pow(2) as f64));
-                });
-            }
+                })
+            };
+            let threads: Vec<_> = (0..callers).map(spawn).collect();
             idle.wait();
             let retained = ALLOCATOR.current_usage();
             release_memory();
             let released = ALLOCATOR.current_usage();
             measured.wait();
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
             [retained, released]
         });
         println!("retained and left: {retained:?}");
