@@ -48,7 +48,8 @@ pub(super) const fn most_rows(registers: usize, vectors: usize, complex: bool, r
     if vectors > MOST_VECTORS {
         return (vectors <= widest_row(registers, complex, reads)) as usize;
     }
-    let fitting = (registers - vectors - 1) / vectors / parts;
+    // With fewer than two left for A, the compiler keeps a sum on the stack.
+    let fitting = (registers - vectors - 2) / vectors / parts;
     // Beyond these, the rows' addresses leave the general registers or nothing is gained.
     let useful = match reads {
         reads::ELEMENT => 8 / parts,
@@ -130,7 +131,7 @@ impl Grid {
             if cycles < best.cycles {
                 best = Self { counts, cycles };
             }
-            if rows == 1 || (most <= 3 && columns >= 3) {
+            if rows == 1 || (most <= 2 && columns >= 2) {
                 break;
             }
         }
