@@ -51,7 +51,7 @@ class Race:
                 self.notes.append(f"{on_threads(threads)}{', AVX2' * avx2}: {limits}")
                 print(f"\n{self.notes[-1]}")
             for heat in heats:
-                is_gradient = heat.mode == "gradient"
+                is_gradient = heat.value_mode is not None
                 sides = [OURS, *self.peers(heat), *[VALUE] * is_gradient]
                 reference = (
                     None if options.no_check else worker("torch" if is_gradient else "numpy")

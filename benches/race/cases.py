@@ -21,6 +21,7 @@ MODES = (
     "avx2",
     "first",
     "gradient",
+    "avx2-gradient",
 )
 # The varying mode cycles through more shapes than a call site keeps plans for.
 VARIANTS = 24
@@ -128,6 +129,15 @@ class Heat:
     table: str
     mode: str
     case: Case
+
+    @property
+    def is_avx2(self) -> bool:
+        return self.mode.startswith("avx2")
+
+    @property
+    def value_mode(self) -> str | None:
+        """For a mode with gradients, the one that computes the value alone."""
+        return {"gradient": "assign", "avx2-gradient": "avx2"}.get(self.mode)
 
     @property
     def applies(self) -> bool:

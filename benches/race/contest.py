@@ -66,7 +66,8 @@ def race(heat: Heat, sides: Sequence[Worker], reference: Worker | None, seconds:
     samples: dict[Worker, list[float]] = {}
     for worker in everyone:
         try:
-            times[worker] = load(worker, "assign" if worker.side == VALUE else heat.mode, variants)
+            mode = heat.value_mode if worker.side == VALUE else None
+            times[worker] = load(worker, mode or heat.mode, variants)
             if reference and worker.side != VALUE:
                 samples[worker] = worker.ask("sample")
         except Unable as reason:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# An array of a peer's own library.
+Tensor = Any
 DTYPES = {"f32": np.float32, "f64": np.float64, "c32": np.complex64, "c64": np.complex128}
 PERIOD = 8191
 SAMPLES = 256

@@ -40,7 +40,7 @@ class Limits:
     def least_time(self, heat: Heat) -> float:
         """The larger of operations over peak and bytes over bandwidth."""
         # Each step has two reverse steps of its own cost. A mixed product needs at least half.
-        factor = {"sum": 2, "gradient": 3, "mixed": 0.5}.get(heat.mode, 1)
+        factor = 3 if heat.value_mode else {"sum": 2, "mixed": 0.5}.get(heat.mode, 1)
 
         def least(case: Case) -> float:
             moved = case.bytes_moved

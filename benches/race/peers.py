@@ -7,17 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cases import Case
-from inputs import TARGET, parent_shape, sample, values
-
-# An array of the peer's own library.
-Tensor = Any
-# Below this, NumPy's plain loop is faster than its route through BLAS.
-NUMPY_BLAS_FLOP = 20_000
+from inputs import TARGET, Tensor, parent_shape, sample, values
+from numpy_plan import in_turn, plan_product
 
 
 @dataclass
@@ -86,23 +83,17 @@ def numpy_call(mode: str, case: Case) -> Call:
         uncapped: Any = ("greedy", sys.maxsize)
         return Call(lambda: np.einsum(case.einsum, *xs, optimize=uncapped))
 
-    def through_blas(spec: str, *xs: Tensor) -> Tensor:
-        return np.einsum(spec, *xs, optimize=True)
-
-    einsum: Any = through_blas if case.flop > NUMPY_BLAS_FLOP else np.einsum
-    value = expression(mode, chain(case, einsum))
-    is_view = case.is_permute and mode == "column-major"
-
-    def assign() -> Tensor:
-        result = value(xs)
-        if not is_view and result.flags.c_contiguous:
-            return result
-        np.copyto(y, result)
-        return y
-
-    if mode == "accumulate":
-        return Call(lambda: np.add(y, value(xs), out=y))
-    return Call(lambda: np.asarray(value(xs), order="C")) if mode == "fresh" else Call(assign)
+    if mode == "conj":
+        conjugate = np.zeros_like(xs[0])
+        product = plan_product(case, [conjugate, *xs[1:]], y)
+        return Call(in_turn([partial(np.conjugate, xs[0], out=conjugate), product]))
+    if mode not in ("accumulate", "sum"):
+        return Call(plan_product(case, xs, None if mode == "fresh" else y))
+    term, count = np.zeros_like(y), len(case.inputs)
+    calls = [plan_product(case, xs[-count:], term)]
+    if mode == "sum":
+        calls += [partial(np.multiply, term, -0.5, out=term), plan_product(case, xs[:count], y)]
+    return Call(in_turn([*calls, partial(np.add, y, term, out=y)]))
 
 
 def tblis_call(mode: str, case: Case) -> Call:
@@ -228,7 +219,7 @@ def serve(load: Callable[[str, Case], Call]) -> None:
     def answer(request: list[str]) -> Sequence[float]:
         match request:
             case ["load", mode, row]:
-                loaded.append(load(mode, Case.from_row(row)))
+                loaded.append(load(mode.removeprefix("avx2-"), Case.from_row(row)))
             case ["time", calls, batches]:
                 return [min(batch(loaded, int(calls), last) for _ in range(int(batches)))]
             case ["sample"]:

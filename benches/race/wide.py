@@ -2,7 +2,7 @@
 
 import random
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import opt_einsum
@@ -87,11 +87,27 @@ def with_best_order(case: Case) -> Case:
     return replace(case, order=tuple(order)).recounted()
 
 
+def shuffled(rng: random.Random, labels: str) -> str:
+    return "".join(rng.sample(labels, len(labels)))
+
+
+def varied(case: Case, seed: int) -> Case:
+    """The same network in other label orders, with each extent above 2 moved by up to a quarter."""
+    rng = random.Random(f"{seed} {case.name} {case.dtype}")
+    moved = {n: round(n * rng.uniform(0.75, 1.25)) for n in sorted(set(case.extents.values()))}
+    extents = {label: moved[n] if n > 2 else n for label, n in case.extents.items()}
+    inputs, output = tuple(shuffled(rng, x) for x in case.inputs), shuffled(rng, case.output)
+    if len(output) >= MOST_RANK:
+        # A state vector keeps its order, since no circuit code permutes all its qubits.
+        return case
+    return with_best_order(replace(case, inputs=inputs, output=output, extents=extents))
+
+
 def draw(rng: random.Random, family: str, kind: str, dtype: str, floor: float) -> Case | None:
     """A random case, if it is neither trivial nor too large."""
     inputs, output = FAMILIES[family](rng, MOST_RANK // 2 if kind == "twos_and_threes" else 3)
     if family != "gate":
-        *inputs, output = ("".join(rng.sample(x, len(x))) for x in (*inputs, output))
+        *inputs, output = (shuffled(rng, x) for x in (*inputs, output))
     # Only a prefix of the extents lets a high rank fit.
     choices = EXTENTS[kind][: rng.randint(1, len(EXTENTS[kind]))]
     extents = {label: rng.choice(choices) for label in sorted(set("".join(inputs)))}
@@ -109,12 +125,12 @@ def draw(rng: random.Random, family: str, kind: str, dtype: str, floor: float) -
     return case if fits(intermediates) and floor <= work <= MOST_FLOP else None
 
 
-def wide_table(seed: int, count: int) -> list[Case]:
+def wide_table(seed: int, count: int, families: Sequence[str] = tuple(FAMILIES)) -> list[Case]:
     """Goes through the families, and within them the kinds of extents."""
     rng, cases = random.Random(seed), []
     for number in range(count):
-        turn, place = divmod(number, len(FAMILIES))
-        family = list(FAMILIES)[place]
+        turn, place = divmod(number, len(families))
+        family = families[place]
         kind = "twos_and_threes" if family == "gate" else list(EXTENTS)[turn % len(EXTENTS)]
         dtype, floor = rng.choice(list(ITEM_BYTES)), 10 ** rng.uniform(*FLOOR_EXPONENTS)
         while not (case := draw(rng, family, kind, dtype, floor)):

@@ -29,6 +29,7 @@ PEERS = ("cpueinsum", "numpy", "torch", "jax", "tblis")
 # cpueinsum and JAX's matrix products choose their kernels from the CPU, with no switch.
 MODE_PEERS = {
     "avx2": ("numpy", "torch", "tblis"),
+    "avx2-gradient": ("torch",),
     "first": ("numpy",),
     "gradient": ("torch", "jax"),
 }
@@ -67,9 +68,7 @@ class Setting:
 
     @staticmethod
     def of(heat: Heat, threads: int) -> "Setting":
-        return Setting(
-            threads, heat.mode == "avx2", is_huge_permute(heat) and heat.mode == "assign"
-        )
+        return Setting(threads, heat.is_avx2, is_huge_permute(heat) and heat.mode == "assign")
 
 
 def is_huge_permute(heat: Heat) -> bool:
@@ -101,7 +100,8 @@ def build_ours(heats: Iterable[Heat]) -> None:
     sites = "".join(
         f"{mode}\t{heat.case.row}\n"
         for heat in heats
-        for mode in {"gradient": ("gradient", "assign"), "first": ()}.get(heat.mode, (heat.mode,))
+        for mode in (heat.mode, heat.value_mode)
+        if mode not in (None, "first")
     )
     path = TARGET / "sites.tsv"
     path.parent.mkdir(parents=True, exist_ok=True)

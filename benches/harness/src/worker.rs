@@ -9,7 +9,7 @@ pub trait Call {
     /// The time of this many calls in a row.
     fn time(&mut self, calls: usize) -> Duration;
     /// The [`sample`](crate::sample) of each result of the last call.
-    fn sample(&self) -> Vec<f64>;
+    fn sample(&mut self) -> Vec<f64>;
 }
 
 /// The time of `calls` calls in a row.
@@ -41,7 +41,7 @@ pub fn serve<'a>(load: impl Fn(&str, &Case) -> Result<Box<dyn Call + 'a>, String
                 println!("ok\t{:e}", times.fold(f64::INFINITY, f64::min));
             }
             ["sample"] => {
-                let parts = loaded.iter().flat_map(|call| call.sample());
+                let parts = loaded.iter_mut().flat_map(|call| call.sample());
                 let parts: Vec<String> = parts.map(|part| format!("{part:e}")).collect();
                 println!("ok\t{}", parts.join("\t"));
             }

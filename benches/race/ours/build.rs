@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, env, fs, path::Path};
 
 use tensorops_harness::Case;
 
-const MODES: [&str; 8] =
-    ["assign", "fresh", "accumulate", "conj", "mixed", "sum", "avx2", "gradient"];
+const MODES: [&str; 9] =
+    ["assign", "fresh", "accumulate", "conj", "mixed", "sum", "avx2", "gradient", "avx2-gradient"];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=RACE_SITES");
@@ -56,7 +56,12 @@ fn site(mode: &str, case: &Case) -> String {
         real => (real, real),
     };
     let count = case.inputs.len();
-    let mut code = String::new();
+    let (mut code, mut attributes) = (String::new(), declared_sums(case));
+    if mode.starts_with("avx2") {
+        code += "let mut context = Context::pooled().with_kernel(Kernel::Avx2);\n";
+        attributes += "#[with(&mut context)] ";
+    }
+    let mode = mode.trim_start_matches("avx2-");
     for number in 0..if mode == "sum" { 2 * count } else { count } {
         let element = if mode == "mixed" && number == 0 { real } else { element };
         let rank = dimension(&case.inputs[number % count]);
@@ -68,15 +73,13 @@ fn site(mode: &str, case: &Case) -> String {
     }
     code += &format!("let y = target::<{element}, {}>(case);\n", dimension(&case.output));
 
-    let (sums, open) = (declared_sums(case), brackets(&case.output));
+    let open = brackets(&case.output);
     let term = product(case, 0, mode == "conj");
     let statement = match mode {
-        "fresh" => format!("*y = tensor!({sums}{open} := {term})"),
-        "accumulate" => format!("tensor!({sums}y{open} += {term})"),
-        "sum" => format!("tensor!({sums}y{open} = {term} - 0.5 * {})", product(case, count, false)),
-        "avx2" => {
-            code += "let mut context = Context::new().with_kernel(Kernel::Avx2);\n";
-            format!("tensor!(#[with(&mut context)] {sums}y{open} = {term})")
+        "fresh" => format!("*y = tensor!({attributes}{open} := {term})"),
+        "accumulate" => format!("tensor!({attributes}y{open} += {term})"),
+        "sum" => {
+            format!("tensor!({attributes}y{open} = {term} - 0.5 * {})", product(case, count, false))
         }
         "gradient" => {
             let leaves: Vec<_> = (0..count).map(|number| format!("&x{number}")).collect();
@@ -85,7 +88,7 @@ fn site(mode: &str, case: &Case) -> String {
             return format!(
                 "{code}let y = tensorops_ad::Var::constant(y);
                 visiting(move |visit| {{
-                    let value = tensor!({sums}{open} := {term});
+                    let value = tensor!({attributes}{open} := {term});
                     let gradients = value.pullback(&y);
                     visit(value.value().into_dyn());
                     {}
@@ -93,7 +96,7 @@ fn site(mode: &str, case: &Case) -> String {
                 visits.collect::<String>()
             );
         }
-        _ => format!("tensor!({sums}y{open} = {term})"),
+        _ => format!("tensor!({attributes}y{open} = {term})"),
     };
     format!("{code}writing(y, move |y| {{ {statement}; }})\n")
 }

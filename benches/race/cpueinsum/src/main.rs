@@ -151,7 +151,7 @@ impl<T: Scalar + Element> Call for Contraction<'_, '_, T> {
         }
     }
 
-    fn sample(&self) -> Vec<f64> {
+    fn sample(&mut self) -> Vec<f64> {
         sample(&self.target.data)
     }
 }

@@ -40,17 +40,17 @@ impl<T: Element, D: Dimension, F: FnMut(&mut Array<T, D>)> Call for Writing<Arra
         timed(calls, || black_box(&mut self.statement)(&mut self.target))
     }
 
-    fn sample(&self) -> Vec<f64> {
+    fn sample(&mut self) -> Vec<f64> {
         sample(self.target.as_slice().expect("results are row-major"))
     }
 }
 
 type Visitor<'a, T> = &'a mut dyn FnMut(ArrayViewD<T>);
-type Visited<T> = Box<dyn Fn(Visitor<T>)>;
+type Visited<T> = Box<dyn FnMut(Visitor<T>)>;
 
 /// A call that shows its results to a visitor and then drops them.
 #[allow(dead_code, reason = "only the gradient mode's call sites use it")]
-pub fn visiting<T: Element>(call: impl Fn(Visitor<T>) + 'static) -> Box<dyn Call> {
+pub fn visiting<T: Element>(call: impl FnMut(Visitor<T>) + 'static) -> Box<dyn Call> {
     Box::new(Visiting(Box::new(call)))
 }
 
@@ -61,7 +61,7 @@ impl<T: Element> Call for Visiting<T> {
         timed(calls, || self.0(&mut |result| drop(black_box(result))))
     }
 
-    fn sample(&self) -> Vec<f64> {
+    fn sample(&mut self) -> Vec<f64> {
         let mut parts = Vec::new();
         self.0(&mut |result| parts.extend(sample(&Vec::from_iter(result.iter().copied()))));
         parts

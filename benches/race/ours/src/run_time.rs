@@ -57,7 +57,7 @@ impl<T: Scalar + Element> Call for FirstCall<T> {
         (0..calls).map(once).sum()
     }
 
-    fn sample(&self) -> Vec<f64> {
+    fn sample(&mut self) -> Vec<f64> {
         sample(self.result.as_slice().expect("results are row-major"))
     }
 }
