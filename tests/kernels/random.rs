@@ -113,6 +113,26 @@ fn blocked_and_threaded() {
     );
 }
 
+/// Extents just past a vector or a tile: the last column overlaps, or becomes a step of its own.
+/// With this many rows, the first tiles also pack the other operand.
+#[test]
+fn products_with_ragged_ends() {
+    let rng = &mut SmallRng::seed_from_u64(0);
+    for columns in [17, 33, 49, 50, 65, 71, 97, 100, 129, 256] {
+        for rows in [2, 17, 41, 67] {
+            let product = Pattern {
+                extents: vec![rows, 97, columns],
+                inputs: vec![vec![0, 1], vec![1, 2]],
+                output: vec![0, 2],
+            };
+            product.check::<f32>(rng);
+            product.check::<f64>(rng);
+            product.check::<Complex32>(rng);
+            product.check::<Complex64>(rng);
+        }
+    }
+}
+
 #[test]
 fn permutes_beyond_the_last_cache() {
     let rng = &mut SmallRng::seed_from_u64(0);

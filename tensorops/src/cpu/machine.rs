@@ -1,7 +1,5 @@
 //! The kernels to choose from, and what this machine offers them.
 
-use std::sync::LazyLock;
-
 use super::element::{Element, Float};
 use super::tuned::Simd;
 use crate::error::{Error, refuse};
@@ -81,40 +79,4 @@ impl Machine {
         let (float, simd) = self.float.zip(self.simd).filter(|_| self.is_tuned())?;
         Some(simd.bytes >> (2 + usize::from(float.double) + usize::from(float.complex)))
     }
-}
-
-/// The bytes of the data caches: a core's first and second, and the shared third.
-pub(super) struct Caches {
-    pub first: usize,
-    pub second: usize,
-    pub third: usize,
-}
-
-pub(super) fn caches() -> &'static Caches {
-    static CACHES: LazyLock<Caches> = LazyLock::new(|| Caches {
-        first: cache_bytes(1).unwrap_or(64 << 10).max(16 << 10),
-        second: cache_bytes(2).unwrap_or(1 << 20).clamp(256 << 10, 4 << 20),
-        third: cache_bytes(3).unwrap_or(16 << 20),
-    });
-    &CACHES
-}
-
-#[cfg(target_arch = "x86_64")]
-fn cache_bytes(level: u8) -> Option<usize> {
-    let mut caches = raw_cpuid::CpuId::new().get_cache_parameters()?;
-    let cache = caches.find(|cache| {
-        cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction
-    })?;
-    Some(
-        cache.associativity()
-            * cache.physical_line_partitions()
-            * cache.coherency_line_size()
-            * cache.sets(),
-    )
-}
-
-/// Other architectures do not tell a program, so they get the sizes of a typical Arm server core.
-#[cfg(not(target_arch = "x86_64"))]
-fn cache_bytes(_level: u8) -> Option<usize> {
-    None
 }

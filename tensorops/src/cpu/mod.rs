@@ -7,7 +7,9 @@
 
 mod arena;
 mod buffer;
+mod caches;
 mod call;
+pub(crate) mod cost;
 mod crew;
 mod element;
 mod footprint;
@@ -23,6 +25,7 @@ mod route;
 // Other targets have no instruction set to instantiate the tuned kernels for.
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 mod simd;
+mod split;
 mod steps;
 mod team;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]

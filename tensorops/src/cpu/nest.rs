@@ -23,6 +23,11 @@ impl Axis {
         self.strides[C] == 0
     }
 
+    /// Whether it is kept and moves only in A, so that one block of B serves all its values.
+    pub fn is_row(&self) -> bool {
+        !self.is_summed() && self.strides[B] == 0 && self.strides[A] != 0
+    }
+
     pub fn offsets(&self, index: usize) -> Offsets {
         self.strides.map(|stride| stride * index as isize)
     }

@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use super::buffer::Buffer;
 use super::call::Call;
+use super::cost;
 use super::lower::Lowering;
 use super::machine::Machine;
 use super::memory::Workspace;
@@ -14,9 +15,6 @@ use crate::error::Error;
 use crate::notation::Axes;
 use crate::scalar::Scalar;
 use crate::storage::Lifetime;
-
-/// Less work does not repay waking a thread and moving the data to its cache.
-const LEAST_THREADED_CYCLES: f64 = 240_000.0;
 
 /// Invariant: on a call with this element type and signature, the ops stay within the call's views
 /// and within the workspace that is stated here, and they write every element of the target.
@@ -45,7 +43,7 @@ impl Program {
                 .iter()
                 .map(|op| op.workers)
                 .max()
-                .filter(|_| cycles >= LEAST_THREADED_CYCLES)
+                .filter(|_| cycles >= cost::MIN_THREADED)
                 .unwrap_or(1),
             ops,
             arena_bytes: arena.peak,

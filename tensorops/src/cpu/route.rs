@@ -1,6 +1,7 @@
 //! Picks the routine for a nest, and rewrites the nests that need more than one.
 
 use super::call::Scale;
+use super::cost;
 use super::element::Float;
 use super::general::General;
 use super::lower::Lowering;
@@ -8,12 +9,7 @@ use super::machine::Kernel;
 use super::matmul::Matmul;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
 use super::op::{Op, Place, Routine, Wiring};
-use super::team::CYCLES_PER_WORKER;
 use super::tuned::{Choice, Contraction, Permute, Problem};
-
-/// A split sum has at most this many parts, and its partial results at most this many bytes.
-const MOST_PARTS: usize = 64;
-const MOST_PARTIAL_BYTES: usize = 4 << 20;
 
 impl Lowering<'_> {
     /// Adds the ops for one nest.
@@ -39,15 +35,25 @@ impl Lowering<'_> {
                 );
             }
             (Some(float), Some(simd)) => {
-                let choice = Choice::best(&Problem::new(&nest, float, simd));
-                if may_split && let Some(parts) = self.parts_of_sum(&nest, choice.cycles) {
+                let problem = Problem::new(&nest, float, simd);
+                let choices = Choice::shortlist(&problem);
+                if may_split && let Some(parts) = self.parts_of_sum(&nest, choices[0].cycles) {
                     return self.split_sum(nest, wiring, parts);
                 }
+                // Each part passes over an operand, so that must be near.
+                let cycles =
+                    |part: &Nest| Choice::shortlist(&Problem::new(part, float, simd))[0].cycles;
+                if may_split
+                    && problem.fits_l2()
+                    && let Some(parts) = self.ragged_parts(&nest, choices[0].cycles, cycles)
+                {
+                    return self.split_ragged(parts, wiring);
+                }
                 let mut wiring = wiring.with_constants(float.double);
-                if choice.swapped {
+                let contraction = Contraction::new(choices);
+                if contraction.swapped {
                     wiring.places.swap(A, B);
                 }
-                let contraction = Contraction::new(choice);
                 self.push(
                     contraction.cycles,
                     contraction.scratch_bytes,
@@ -57,7 +63,7 @@ impl Lowering<'_> {
             }
             _ => {
                 let general = Routine::General(Box::new(General::new(&nest)));
-                self.push(4.0 * nest::count(&nest.axes) as f64, 0, general, wiring);
+                self.push(cost::PLAIN_POINT * nest::count(&nest.axes) as f64, 0, general, wiring);
             }
         }
     }
@@ -69,88 +75,12 @@ impl Lowering<'_> {
         self.ops.push(Op {
             routine,
             wiring,
-            workers: ((cycles / CYCLES_PER_WORKER) as usize).max(1),
+            workers: ((cycles / cost::PER_WORKER) as usize).max(1),
         });
     }
 
-    /// Into how many parts to split a sum whose result is too small to keep threads or registers busy.
-    fn parts_of_sum(&self, nest: &Nest, cycles: f64) -> Option<usize> {
-        let kept: usize =
-            nest.axes.iter().filter(|axis| !axis.is_summed()).map(|axis| axis.extent).product();
-        let depth = nest::count(&nest.axes) / kept;
-        let for_registers = if kept < 4 && depth >= 1024 { 4 } else { 1 };
-        let for_threads = ((cycles / (4.0 * CYCLES_PER_WORKER)) as usize)
-            .min(MOST_PARTS)
-            .min(depth / (4 * kept.isqrt()).max(256))
-            .min(MOST_PARTIAL_BYTES / self.call.element.size / kept);
-        Some(for_registers.max(for_threads))
-            .filter(|&parts| parts >= 4)
-            .map(|parts| 1 << parts.ilog2())
-    }
-
-    /// Sums about `parts` pieces of the slowest summed axes apart, and then adds those up.
-    fn split_sum(&mut self, mut nest: Nest, wiring: Wiring, parts: usize) {
-        let (mut summed, mut kept): (Loops, Loops) =
-            nest.axes.iter().copied().partition(Axis::is_summed);
-        // The last is slow in both operands, so cutting it leaves their runs whole.
-        summed.sort_unstable_by_key(|axis| {
-            axis.strides
-                .iter()
-                .filter(|&&stride| stride != 0)
-                .map(|stride| stride.unsigned_abs())
-                .min()
-        });
-        let mut total = Loops::new();
-        let mut len = 1;
-        let mut keep = |axis: &mut Axis| {
-            total.push(Axis { strides: [0, len as isize, axis.strides[C]], ..*axis });
-            axis.strides[C] = len as isize;
-            len *= axis.extent;
-        };
-        kept.iter_mut().for_each(&mut keep);
-        let (mut left, mut remainder) = (parts, None);
-        while left > 1
-            && let Some(mut axis) = summed.pop()
-        {
-            let mut pieces = axis;
-            if axis.extent >= 2 * left {
-                let size = axis.extent / left;
-                pieces = Axis { extent: left, strides: axis.offsets(size) };
-                let rest = Axis { extent: axis.extent % left, ..axis };
-                remainder = (rest.extent > 0).then(|| {
-                    (
-                        kept.iter().chain(&summed).chain([&rest]).copied().collect(),
-                        axis.offsets(size * left),
-                    )
-                });
-                axis.extent = size;
-                summed.push(axis);
-            }
-            left = left.div_ceil(pieces.extent);
-            keep(&mut pieces);
-            kept.push(pieces);
-        }
-        let real = nest.real[C];
-        let partial = self.temporary(len, real);
-        let [a, b, c] = wiring.places;
-        let pieces = Wiring { places: [a, b, partial], alpha: Scale::ONE, beta: Scale::ZERO };
-        nest.axes = kept.into_iter().chain(summed).collect();
-        self.fused(nest.clone(), pieces);
-        if let Some((axes, start)) = remainder {
-            let [a, b] = [A, B].map(|side| {
-                wiring.places[side].moved(start[side] * self.element_size(nest.real[side]) as isize)
-            });
-            self.fused(
-                Nest { axes, ..nest },
-                Wiring { places: [a, b, partial], beta: Scale::ONE, ..pieces },
-            );
-        }
-        let total = Nest { axes: total, conj: [false; 2], real: [true, real, real], unary: true };
-        self.fused(total, Wiring { places: [Place::ABSENT, partial, c], ..wiring });
-        self.free(partial);
-    }
-
-    fn fused(&mut self, mut nest: Nest, wiring: Wiring) {
+    /// Adds the ops for part of a nest, which is not split again.
+    pub(super) fn fused(&mut self, mut nest: Nest, wiring: Wiring) {
         nest::fuse(&mut nest.axes);
         self.route(nest, wiring, false);
     }
@@ -212,7 +142,7 @@ impl Lowering<'_> {
             float,
         };
         self.push(
-            nest::count(&nest.axes) as f64 / 8.0,
+            nest::count(&nest.axes) as f64 * cost::MATRIXMULTIPLY_POINT,
             0,
             Routine::Matmul(Box::new(matmul)),
             product,

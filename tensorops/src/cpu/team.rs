@@ -3,9 +3,6 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A thread is worth a share of a step for this many cycles of work.
-pub(super) const CYCLES_PER_WORKER: f64 = 16_000.0;
-
 /// The workers of one call. Invariant: `scratch` has `scratch_bytes` for each.
 #[derive(Clone, Copy)]
 pub(super) struct Team {

@@ -7,11 +7,17 @@
 use smallvec::SmallVec;
 
 use super::{Read, Schedule, Source, Step};
+use crate::cpu::cost;
 use crate::notation::Axes;
 use crate::storage::Layout;
 
-/// Which tensors of a step hold a label, as bits. The inputs are bits 0 and 1.
+// Which tensors of a step hold a label, as bits.
+const IN_FIRST: u8 = 1;
+const IN_SECOND: u8 = 2;
 const IN_RESULT: u8 = 4;
+const SUMMED: u8 = IN_FIRST | IN_SECOND;
+const BATCH: u8 = SUMMED | IN_RESULT;
+
 const KEPT_CANDIDATES: usize = 4;
 
 struct Candidate {
@@ -77,23 +83,55 @@ impl Pricing<'_> {
         ((run + self.width - 1) >> self.width.trailing_zeros()) as f64 / run as f64
     }
 
+    /// The cycles to move `elements` between `other`, and a layout whose vectors run along the
+    /// fastest labels of `own` that have these holders.
+    fn moving(&self, elements: f64, own: &[usize], other: &[usize], holders: u8) -> f64 {
+        let lanes = self.run(own, own, holders);
+        let is_lane = |label: &usize| {
+            let mut lanes = own.iter().rev().take_while(|&&label| self.holders[label] == holders);
+            lanes.any(|lane| lane == label)
+        };
+        // A transposition is as full as the run that `other` has beside the lanes.
+        let beside = other.iter().rev().take_while(|label| !is_lane(label));
+        let beside: usize = beside.map(|&label| self.extents[label]).product();
+        let transposed = cost::TYPICAL_MOVE * self.vectors(beside) * self.width as f64;
+        let gathered = cost::TYPICAL_MOVE + cost::WINDOW * beside.min(self.width) as f64;
+        cost::MOVE + elements * self.vectors(lanes) * transposed.min(gathered)
+    }
+
     fn cycles(&self, inputs: [&[usize]; 2], result: &[usize]) -> f64 {
-        let [depth, batch] = [self.sizes[3] * self.sizes[1] * self.sizes[2], self.sizes[7]];
-        let kept = self.sizes[5] * self.sizes[6] * batch;
-        // Moving a vector's worth between layouts takes about three cycles.
-        let moving = |elements: f64| 30.0 + 3.0 * elements / self.width as f64;
-        let reduced = kept * (depth * self.vectors(self.run(inputs[0], inputs[1], 3)) + 4.0);
-        let batched = self.run(inputs[0], result, 7).min(self.run(inputs[1], result, 7));
-        let mut least = reduced.min(kept * (depth + 2.0) * self.vectors(batched));
-        for (side, input) in inputs.into_iter().enumerate() {
-            let own = IN_RESULT | 1 << side;
-            let (columns, rows) = (self.sizes[own as usize], self.sizes[own as usize ^ 3]);
-            let each = kept * (depth * (0.5 + 0.5 / rows) + 1.5);
-            let (packing, staging) = (moving(columns * depth * batch), moving(kept));
-            let [direct, packed, staged] = [(input, result), (result, result), (input, input)]
-                .map(|(x, y)| each * self.vectors(self.run(x, y, own)));
-            let both = each * self.vectors(columns as usize) + packing + staging;
-            least = least.min(direct).min(packed + packing).min(staged + staging).min(both);
+        let size = |holders: u8| self.sizes[holders as usize];
+        let depth = size(SUMMED) * size(IN_FIRST) * size(IN_SECOND);
+        let kept = size(IN_RESULT | IN_FIRST) * size(IN_RESULT | IN_SECOND) * size(BATCH);
+        // Where vectors multiply vectors, each product takes two loads.
+        let by_vectors = 2.0 * cost::LOAD * depth;
+        let summed = self.run(inputs[0], inputs[1], SUMMED);
+        let reduced = by_vectors * self.vectors(summed) + cost::LANE_SUM + cost::STORED_SUM;
+        let batched = self.run(inputs[0], result, BATCH).min(self.run(inputs[1], result, BATCH));
+        let mut least = kept * reduced.min((by_vectors + cost::STORED_SUM) * self.vectors(batched));
+        for (input, own) in inputs.into_iter().zip([IN_FIRST, IN_SECOND].map(|one| one | IN_RESULT))
+        {
+            let (columns, rows) = (size(own), size(own ^ SUMMED));
+            // Each row and each column of a tile is loaded once for all its products.
+            let tiles = |run: usize| {
+                let vectors = self.vectors(run);
+                let product = cost::FMA.max(cost::LOAD * (1.0 / rows + 1.0 / (columns * vectors)));
+                kept * vectors * (depth * product + cost::STORED_SUM)
+            };
+            let operand = columns * depth * size(BATCH);
+            least = least.min(tiles(self.run(input, result, own)));
+            let moves =
+                |elements: f64| cost::MOVE + cost::TYPICAL_MOVE * elements / self.width as f64;
+            least = least.min(
+                tiles(columns as usize)
+                    + cost::UNKNOWN_MOVE_FACTOR * (moves(operand) + moves(kept)),
+            );
+            for (elements, lanes, other) in [(operand, result, input), (kept, input, result)] {
+                let tiles = tiles(self.run(lanes, lanes, own));
+                if tiles + moves(elements) < least {
+                    least = least.min(tiles + self.moving(elements, lanes, other, own));
+                }
+            }
         }
         least
     }
@@ -111,14 +149,15 @@ fn price(
 ) -> Candidates {
     let last = &steps[steps.len() - 1];
     let wanted = Candidate::given(&last.labels, target).labels;
-    let mut readers: SmallVec<[&Step; 8]> = SmallVec::from_elem(last, steps.len());
-    for step in steps {
-        for read in &step.inputs {
-            if let Source::Step(earlier) = read.source {
-                readers[earlier] = step;
-            }
-        }
+    // For each label, the last step that reads it. The result's come later, in their order.
+    let mut lifetimes: SmallVec<[usize; 64]> = SmallVec::from_elem(0, extents.len());
+    for (number, step) in steps.iter().enumerate() {
+        step.inputs
+            .iter()
+            .flat_map(|read| &read.labels)
+            .for_each(|&label| lifetimes[label] = number);
     }
+    (steps.len()..).zip(&wanted).for_each(|(end, &label)| lifetimes[label] = end);
     let mut holders: SmallVec<[u8; 64]> = SmallVec::from_elem(0, extents.len());
     let (mut all, mut starts): Candidates =
         (Vec::with_capacity(KEPT_CANDIDATES * steps.len()), SmallVec::from_elem(0, 1));
@@ -143,7 +182,7 @@ fn price(
         if number + 1 == steps.len() {
             add(wanted.clone());
         } else {
-            orders(lists, &readers[number].labels, &wanted, add);
+            orders(inputs, &step.labels, &lifetimes, extents, add);
         }
 
         for (tensor, labels) in lists.into_iter().enumerate() {
@@ -187,21 +226,30 @@ fn ending_with<'a>(labels: &[usize], tail: impl IntoIterator<Item = &'a usize>) 
     order
 }
 
-/// Offers the orders worth trying for a result, given the labels that the next step keeps.
+/// Offers the orders worth trying for a result, given its inputs' candidates.
 fn orders(
-    [a, b, result]: [&Axes; 3],
-    next: &[usize],
-    wanted: &[usize],
+    inputs: [&[Candidate]; 2],
+    result: &[usize],
+    lifetimes: &[usize],
+    extents: &[usize],
     mut offer: impl FnMut(Axes),
 ) {
-    for (own, other) in [(b, a), (a, b)] {
+    // With the labels that are summed last running fastest, later steps can keep the same lanes.
+    let mut lasting = Axes::from_slice(result);
+    lasting.sort_unstable_by_key(|&label| (lifetimes[label], extents[label], label));
+    for [own, other] in [[inputs[1], inputs[0]], inputs] {
+        let is_own = |label: &&usize| !other[0].labels.contains(label);
         // Vectors can run along this input's own axes as they lie,
-        let natural = ending_with(&ending_with(result, other), own);
-        // or along those of them that the next step keeps too.
-        offer(ending_with(&natural, own.iter().filter(|label| next.contains(label))));
-        offer(natural);
+        for candidate in own {
+            offer(ending_with(&lasting, candidate.labels.iter().filter(is_own)));
+        }
+        // or, after a move, along the most lasting of them or the longest.
+        let moved = ending_with(&lasting, lasting.iter().filter(is_own));
+        let longest = lasting.iter().filter(is_own).max_by_key(|&&label| extents[label]);
+        offer(ending_with(&moved, longest));
+        offer(moved);
     }
-    offer(ending_with(result, wanted));
+    offer(lasting);
 }
 
 fn apply(steps: &mut [Step], (all, starts): &Candidates) {

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Isa, Job, MOST_WORDS, Real, by_type, methods};
+use super::{Isa, Job, MAX_WORDS, Real, by_type, methods, pinned_fma};
 
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Avx2(__m256);
@@ -18,6 +18,8 @@ impl Avx2 {
     }
 }
 
+pinned_fma!("avx2,fma", ymm_reg, __m256);
+
 impl Isa for Avx2 {
     const BYTES: usize = 32;
     const REGISTERS: usize = 16;
@@ -32,19 +34,14 @@ impl Isa for Avx2 {
         fn zero() -> Self { Self(_mm256_setzero_ps()) }
         fn load(from: *const u8) -> Self { Self(_mm256_loadu_ps(from.cast())) }
         fn load_part(from: *const u8, mask: u32) -> Self { Self(_mm256_maskload_ps(from.cast(), Self::spread(mask))) }
-        fn store_part(self, to: *mut u8, mask: u32) {
-            // Masked stores are microcoded on AMD.
-            if mask == Self::FULL {
-                _mm256_storeu_ps(to.cast(), self.0);
-            } else {
-                _mm256_maskstore_ps(to.cast(), Self::spread(mask), self.0);
-            }
-        }
+        fn store(self, to: *mut u8) { _mm256_storeu_ps(to.cast(), self.0) }
         fn stream(self, to: *mut u8) { _mm256_stream_ps(to.cast(), self.0) }
 
-        fn merge(self, from: Self, sources: &[u32; MOST_WORDS], mask: u32) -> Self {
-            let moved = _mm256_permutevar8x32_ps(from.0, _mm256_loadu_si256(sources.as_ptr().cast()));
-            Self(_mm256_blendv_ps(self.0, moved, _mm256_castsi256_ps(Self::spread(mask))))
+        fn permute(self, sources: &[u32; MAX_WORDS]) -> Self {
+            Self(_mm256_permutevar8x32_ps(self.0, _mm256_loadu_si256(sources.as_ptr().cast())))
+        }
+        fn blend(self, other: Self, mask: u32) -> Self {
+            Self(_mm256_blendv_ps(self.0, other.0, _mm256_castsi256_ps(Self::spread(mask))))
         }
         fn butterfly(self, other: Self, words: usize) -> [Self; 2] {
             let (x, y) = (self.0, other.0);
@@ -57,6 +54,9 @@ impl Isa for Avx2 {
                 _ => [Self(_mm256_permute2f128_ps(x, y, 0x20)), Self(_mm256_permute2f128_ps(x, y, 0x31))],
             }
         }
+        fn swap_pairs<R>(self) -> Self {
+            Self(if R::DOUBLE { _mm256_permute_ps(self.0, 0b0100_1110) } else { _mm256_permute_ps(self.0, 0b1011_0001) })
+        }
 
         fn splat<R>(value: f64) -> Self {
             if R::DOUBLE { Self::from_doubles(_mm256_set1_pd(value)) } else { Self(_mm256_set1_ps(value as f32)) }
@@ -66,6 +66,7 @@ impl Isa for Avx2 {
         }
         fn add<R>(self, other: Self) -> Self { by_type!(R, _mm256_add_pd, _mm256_add_ps, self, other) }
         fn mul<R>(self, other: Self) -> Self { by_type!(R, _mm256_mul_pd, _mm256_mul_ps, self, other) }
+        fn accumulate<R>(&mut self, x: Self, y: Self) { pinned_fma::<R>(&mut self.0, x.0, y.0) }
         fn mul_add<R>(self, other: Self, sum: Self) -> Self {
             by_type!(R, _mm256_fmadd_pd, _mm256_fmadd_ps, self, other, sum)
         }

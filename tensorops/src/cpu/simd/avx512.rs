@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Isa, Job, MOST_WORDS, Real, by_type, methods};
+use super::{Isa, Job, MAX_WORDS, Real, by_type, methods, pinned_fma};
 
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Avx512(__m512);
@@ -29,6 +29,8 @@ const BUTTERFLIES: [[[u32; 16]; 2]; 4] = {
     table
 };
 
+pinned_fma!("avx512f", zmm_reg, __m512);
+
 impl Isa for Avx512 {
     const BYTES: usize = 64;
     const REGISTERS: usize = 32;
@@ -43,19 +45,27 @@ impl Isa for Avx512 {
         fn zero() -> Self { Self(_mm512_setzero_ps()) }
         fn load(from: *const u8) -> Self { Self(_mm512_loadu_ps(from.cast())) }
         fn load_part(from: *const u8, mask: u32) -> Self { Self(_mm512_maskz_loadu_ps(mask as u16, from.cast())) }
-        fn store_part(self, to: *mut u8, mask: u32) { _mm512_mask_storeu_ps(to.cast(), mask as u16, self.0) }
+        fn store(self, to: *mut u8) { _mm512_storeu_ps(to.cast(), self.0) }
+        fn store_parts(vectors: &mut [Self], to: &[*mut u8], mask: u32) {
+            for (vector, to) in vectors.iter().zip(to) {
+                _mm512_mask_storeu_ps(to.cast(), mask as u16, vector.0);
+            }
+        }
         fn stream(self, to: *mut u8) { _mm512_stream_ps(to.cast(), self.0) }
 
-        fn merge(self, from: Self, sources: &[u32; MOST_WORDS], mask: u32) -> Self {
-            let sources = _mm512_loadu_epi32(sources.as_ptr().cast());
-            Self(_mm512_mask_permutexvar_ps(self.0, mask as u16, sources, from.0))
+        fn permute(self, sources: &[u32; MAX_WORDS]) -> Self {
+            Self(_mm512_permutexvar_ps(_mm512_loadu_epi32(sources.as_ptr().cast()), self.0))
         }
+        fn blend(self, other: Self, mask: u32) -> Self { Self(_mm512_mask_blend_ps(mask as u16, self.0, other.0)) }
         fn butterfly(self, other: Self, words: usize) -> [Self; 2] {
             let [even, odd] = &BUTTERFLIES[words.ilog2() as usize];
             [
                 Self(_mm512_permutex2var_ps(self.0, _mm512_loadu_epi32(even.as_ptr().cast()), other.0)),
                 Self(_mm512_permutex2var_ps(self.0, _mm512_loadu_epi32(odd.as_ptr().cast()), other.0)),
             ]
+        }
+        fn swap_pairs<R>(self) -> Self {
+            Self(if R::DOUBLE { _mm512_permute_ps(self.0, 0b0100_1110) } else { _mm512_permute_ps(self.0, 0b1011_0001) })
         }
 
         fn splat<R>(value: f64) -> Self {
@@ -66,6 +76,7 @@ impl Isa for Avx512 {
         }
         fn add<R>(self, other: Self) -> Self { by_type!(R, _mm512_add_pd, _mm512_add_ps, self, other) }
         fn mul<R>(self, other: Self) -> Self { by_type!(R, _mm512_mul_pd, _mm512_mul_ps, self, other) }
+        fn accumulate<R>(&mut self, x: Self, y: Self) { pinned_fma::<R>(&mut self.0, x.0, y.0) }
         fn mul_add<R>(self, other: Self, sum: Self) -> Self {
             by_type!(R, _mm512_fmadd_pd, _mm512_fmadd_ps, self, other, sum)
         }

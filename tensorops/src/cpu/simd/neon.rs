@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{Isa, Job, MOST_WORDS, Real, by_type, methods};
+use super::{Isa, Job, MAX_WORDS, Real, by_type, methods};
 
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Neon(float32x4_t);
@@ -45,19 +45,16 @@ impl Isa for Neon {
             for_lanes!(LANE in mask: words = vld1q_lane_f32::<LANE>(from.cast::<f32>().wrapping_add(LANE as usize), words));
             Self(words)
         }
-        fn store_part(self, to: *mut u8, mask: u32) {
-            if mask == Self::FULL {
-                return self.stream(to);
-            }
-            for_lanes!(LANE in mask: vst1q_lane_f32::<LANE>(to.cast::<f32>().wrapping_add(LANE as usize), self.0));
-        }
-        fn stream(self, to: *mut u8) { vst1q_f32(to.cast(), self.0) }
+        fn store(self, to: *mut u8) { vst1q_f32(to.cast(), self.0) }
+        fn stream(self, to: *mut u8) { self.store(to) }
 
-        fn merge(self, from: Self, sources: &[u32; MOST_WORDS], mask: u32) -> Self {
+        fn permute(self, sources: &[u32; MAX_WORDS]) -> Self {
             let bytes = vmlaq_n_u32(vdupq_n_u32(0x0302_0100), vld1q_u32(sources.as_ptr()), 0x0404_0404);
-            let moved = vqtbl1q_u8(vreinterpretq_u8_f32(from.0), vreinterpretq_u8_u32(bytes));
+            Self(vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(self.0), vreinterpretq_u8_u32(bytes))))
+        }
+        fn blend(self, other: Self, mask: u32) -> Self {
             let chosen = vtstq_u32(vdupq_n_u32(mask), vld1q_u32([1, 2, 4, 8].as_ptr()));
-            Self(vbslq_f32(chosen, vreinterpretq_f32_u8(moved), self.0))
+            Self(vbslq_f32(chosen, other.0, self.0))
         }
         fn butterfly(self, other: Self, words: usize) -> [Self; 2] {
             if words == 1 {
@@ -66,12 +63,24 @@ impl Isa for Neon {
             let (x, y) = (self.doubles(), other.doubles());
             [Self::from_doubles(vtrn1q_f64(x, y)), Self::from_doubles(vtrn2q_f64(x, y))]
         }
+        fn swap_pairs<R>(self) -> Self {
+            Self(if R::DOUBLE { vextq_f32::<2>(self.0, self.0) } else { vrev64q_f32(self.0) })
+        }
 
         fn splat<R>(value: f64) -> Self {
             if R::DOUBLE { Self::from_doubles(vdupq_n_f64(value)) } else { Self(vdupq_n_f32(value as f32)) }
         }
         fn load_splat<R>(from: *const u8) -> Self {
             if R::DOUBLE { Self::splat::<R>(from.cast::<f64>().read_unaligned()) } else { Self(vdupq_n_f32(*from.cast())) }
+        }
+        // One load serves both halves, since a multiply-add can take any lane of a register.
+        fn load_splat_half<R>(from: *const u8, half: usize) -> Self {
+            match (R::DOUBLE, half) {
+                (true, 0) => Self::from_doubles(vdupq_laneq_f64::<0>(vld1q_f64(from.cast()))),
+                (true, _) => Self::from_doubles(vdupq_laneq_f64::<1>(vld1q_f64(from.cast()))),
+                (false, 0) => Self(vdupq_lane_f32::<0>(vld1_f32(from.cast()))),
+                (false, _) => Self(vdupq_lane_f32::<1>(vld1_f32(from.cast()))),
+            }
         }
         fn add<R>(self, other: Self) -> Self { by_type!(R, vaddq_f64, vaddq_f32, self, other) }
         fn mul<R>(self, other: Self) -> Self { by_type!(R, vmulq_f64, vmulq_f32, self, other) }

@@ -1,11 +1,12 @@
-//! The cost model: which axes the vectors run along, and which tensors then go through a buffer.
+//! Chooses which axes the vectors run along, and which tensors then go through a buffer.
 
 use smallvec::SmallVec;
 
-use super::shuffle::{Elements, FreeMove, Move};
-use super::tile::{Grid, Kind, MOST_VECTORS, reads};
+use super::tile::reads;
 use super::{Problem, chain, traffic};
-use crate::cpu::machine::caches;
+use crate::cpu::caches::caches;
+use crate::cpu::cost;
+use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
 
 /// What the lanes of a vector are to the three tensors.
@@ -26,65 +27,56 @@ pub(in crate::cpu) struct Choice {
     pub(super) problem: Problem,
     pub swapped: bool,
     pub(super) mode: Mode,
-    lanes: usize,
+    /// How many of the axes are lanes.
+    pub(super) lanes: usize,
     /// How the tiles read A.
-    reads: u8,
+    pub(super) reads: u8,
+    /// Whether the lanes are adjacent in B, so that tiles could read it in place.
+    pub(super) b_is_contiguous: bool,
     /// Whether A and B are packed, and whether C is staged.
     pub(super) buffered: [bool; 3],
+    /// If all the tensors were in L2.
     pub cycles: f64,
-}
-
-/// The axes of a block, by the loop of the tile kernel that walks them.
-pub(super) struct Roles<'a> {
-    pub lanes: &'a [Axis],
-    pub rows: Loops,
-    pub columns: Loops,
-    pub batches: Loops,
-    pub depth: Loops,
-    /// How many vectors the lanes fill.
-    pub vectors: usize,
-}
-
-/// The cycles of one block.
-pub(super) struct Costs {
-    pub tiles: f64,
-    /// Of moving each tensor to or from its buffer.
-    pub moves: [f64; 3],
 }
 
 /// Lanes this many vectors long waste little on a ragged end.
 const ENOUGH_VECTORS: usize = 12;
 
-/// What any move costs beyond its vectors, with the buffer that it needs.
-const MOVE_CYCLES: f64 = 60.0;
+pub(in crate::cpu) type Shortlist = SmallVec<[Choice; 1]>;
 
 impl Choice {
-    pub fn best(problem: &Problem) -> Self {
+    /// The cheapest way first. Others follow only if traffic from beyond L2 may reverse the order.
+    pub fn shortlist(problem: &Problem) -> Shortlist {
         let mut swapped = Problem { axes: Loops::from_slice(&problem.axes), ..*problem };
         swapped.axes.iter_mut().for_each(|axis| axis.strides.swap(A, B));
         swapped.sizes.swap(A, B);
         swapped.conj.swap(A, B);
+        let is_cached = problem.fits_l2();
+        let factor = if is_cached { 1.0 } else { cost::SHORTLIST_FACTOR };
+        let parts = if problem.is_complex(A) && problem.is_complex(B) { 2.0 } else { 1.0 };
+        let ideal = cost::FMA * parts * nest::count(&problem.axes) as f64 / problem.width() as f64;
+
         // The operand that shares C's fastest axis usually wins, and then prunes the other's candidates.
         let prefers_swap = problem.axes.first().is_some_and(|axis| axis.strides[B] == 0);
-        let mut best: Option<Self> = None;
+        let mut list = Shortlist::new();
         for is_swapped in [prefers_swap, !prefers_swap] {
             let problem = if is_swapped { &swapped } else { problem };
             candidates(problem, |lanes| {
-                let bound = best.as_ref().map_or(f64::INFINITY, |best| best.cycles);
+                let bound = list.first().map_or(f64::INFINITY, |best| factor * best.cycles);
                 if let Some(choice) = Self::cheaper_than(bound, problem, is_swapped, lanes) {
-                    best = Some(choice);
+                    list.retain(|other| other.cycles < factor * choice.cycles);
+                    list.insert(
+                        list.partition_point(|other| other.cycles <= choice.cycles),
+                        choice,
+                    );
                 }
             });
-            // No other can gain much on one that reads everything in place at nearly full rate.
-            let ideal = 0.5 * nest::count(&problem.axes) as f64 / problem.width() as f64;
-            let parts = if problem.is_complex(A) && problem.is_complex(B) { 2.0 } else { 1.0 };
-            if best.as_ref().is_some_and(|best| {
-                best.buffered == [false; 3] && best.cycles < 1.15 * parts * ideal + 45.0
-            }) {
+            let is_good = list[0].cycles < cost::GOOD_ENOUGH_FACTOR * ideal + cost::MOVE;
+            if is_cached && is_good && list[0].buffered == [false; 3] {
                 break;
             }
         }
-        best.expect("there is always a candidate")
+        list
     }
 
     fn cheaper_than(bound: f64, problem: &Problem, swapped: bool, lanes: &[usize]) -> Option<Self> {
@@ -112,8 +104,10 @@ impl Choice {
         let vectors = nest::count(&problem.axes) as f64 / length as f64
             * length.div_ceil(problem.width()) as f64;
         let moves = buffered.iter().filter(|&&is_buffered| is_buffered).count();
-        let least_each = if mode == Mode::Lanewise || problem.is_complex(A) { 1.0 } else { 0.5 };
-        if vectors * least_each + MOVE_CYCLES * moves as f64 >= bound {
+        let takes_two = mode == Mode::Lanewise || problem.is_complex(A);
+        if vectors * cost::FMA * if takes_two { 2.0 } else { 1.0 } + cost::MOVE * moves as f64
+            >= bound
+        {
             return None;
         }
         let mut axes = Loops::from_slice(&problem.axes);
@@ -124,8 +118,9 @@ impl Choice {
         let has_columns = problem.axes.iter().any(|axis| !axis.is_summed() && axis.strides[A] == 0);
         let reads = match mode {
             Mode::Broadcast => reads::ELEMENT,
-            Mode::Reduce if has_columns => reads::VECTOR,
-            _ => reads::VECTOR_EACH,
+            Mode::Lanewise => reads::LANES,
+            Mode::Reduce if has_columns => reads::DOT,
+            Mode::Reduce => reads::DOT_EACH,
         };
         let mut choice = Self {
             problem: Problem { axes, ..*problem },
@@ -133,173 +128,77 @@ impl Choice {
             mode,
             lanes: lanes.len(),
             reads,
+            b_is_contiguous: !buffered[B],
             buffered,
             cycles: 0.0,
         };
+        choice.pack_for_reuse();
         let costs = choice.costs(&choice.problem.axes, bound);
         choice.cycles = costs.tiles + costs.moves.iter().sum::<f64>();
         (choice.cycles < bound).then_some(choice)
     }
 
     /// Also packs the tensors that could be read in place, but are read often enough to repay a copy.
-    pub(super) fn pack_for_reuse(&mut self) {
+    fn pack_for_reuse(&mut self) {
         let Problem { axes, sizes, .. } = &self.problem;
-        let is_large =
-            |tensor: usize, limit: f64| traffic::bytes(axes, tensor, sizes[tensor]) > limit;
-        if !is_large(A, 16384.0) && !is_large(B, 16384.0) {
+        let bytes = [A, B].map(|side| traffic::bytes(axes, side, sizes[side]));
+        if bytes.into_iter().all(traffic::stays_in_l1) {
             return;
         }
-        let reuse = |tensor: usize| {
-            axes.iter()
-                .filter(|axis| axis.strides[tensor] == 0)
-                .fold(1.0, |n, axis| n * axis.extent as f64)
+        let reuses = [A, B].map(|side| {
+            let absent = axes.iter().filter(|axis| axis.strides[side] == 0);
+            absent.fold(1.0, |product, axis| product * axis.extent as f64)
+        });
+        let least = match self.reads {
+            reads::ELEMENT => {
+                let sum_is_contiguous =
+                    chain(axes, A, sizes[A]).next().is_some_and(|place| axes[place].is_summed());
+                let is_far = bytes[A] > cost::FAR_A_IN_L1S * caches().l1 as f64;
+                let vectors = match !sum_is_contiguous && (is_far || traffic::conflicts(axes, A)) {
+                    true => cost::VECTORS_TO_PACK_A,
+                    false => f64::INFINITY,
+                };
+                let rows = match traffic::conflicts(axes, B) {
+                    true => cost::ROWS_TO_PACK_CONFLICTING_B,
+                    false => cost::ROWS_TO_PACK_B,
+                };
+                [vectors * self.problem.width() as f64, rows]
+            }
+            reads::DOT => [cost::SHARED_USES_TO_PACK; 2],
+            _ => [cost::USES_TO_PACK; 2],
         };
-        let first = caches().first as f64;
-        let (a, b) = if self.mode == Mode::Broadcast {
-            let sum_is_contiguous =
-                chain(axes, A, sizes[A]).next().is_some_and(|place| axes[place].is_summed());
-            let vectors = reuse(A) / self.problem.width() as f64;
-            (
-                !sum_is_contiguous && vectors >= 16.0 && is_large(A, 4.0 * first),
-                reuse(B) >= 64.0 && is_large(B, first / 2.0),
-            )
-        } else {
-            // A tile with one vector a row already uses each load several times.
-            let often = if self.reads == reads::VECTOR { 48.0 } else { 6.0 };
-            (reuse(A) >= often && is_large(A, first), reuse(B) >= often && is_large(B, first))
-        };
-        self.buffered[A] |= a;
-        self.buffered[B] |= b;
+        for side in [A, B] {
+            self.buffered[side] |=
+                reuses[side] >= least[side] && !traffic::stays_in_l1(bytes[side]);
+        }
     }
 
-    pub(super) fn kind(&self) -> Kind {
-        Kind { double: self.problem.double, complex: self.problem.is_complex(A), reads: self.reads }
-    }
-
-    /// Whether a block of B serves every value of this axis.
-    pub(super) fn is_row(axis: &Axis) -> bool {
-        !axis.is_summed() && axis.strides[B] == 0 && axis.strides[A] != 0
-    }
-
-    /// The elements across the widest tile.
-    pub(super) fn tile_width(&self) -> usize {
-        MOST_VECTORS * self.problem.width()
+    /// Orders the rows, the columns and the sum, each for the tensor that has most to gain.
+    pub(super) fn order_for_locality(&mut self) {
+        let Problem { axes, sizes, .. } = &self.problem;
+        let weights = [A, B, C].map(|tensor| match self.buffered[tensor] {
+            true => 0.0,
+            false => traffic::bytes(axes, tensor, sizes[tensor]),
+        });
+        // Broadcast elements share a line only if the rows or the sum follow A.
+        let fastest_in_a = chain(axes, A, sizes[A]).next().map(|place| axes[place]);
+        // Otherwise each element of A may take a line.
+        let a_outweighs_c = traffic::bytes(axes, A, LINE) > weights[C];
+        let rows_follow_a = fastest_in_a.is_some_and(|axis| axis.is_row()) && a_outweighs_c;
+        let sum_follows_a = fastest_in_a.is_some_and(|axis| axis.is_summed()) && !self.buffered[A];
+        self.problem.axes[self.lanes..].sort_unstable_by_key(|axis| {
+            let leader = match axis {
+                _ if axis.is_summed() => [B, A][usize::from(sum_follows_a)],
+                _ if axis.is_row() => [C, A][usize::from(rows_follow_a)],
+                _ => [C, B][usize::from(weights[B] > weights[C])],
+            };
+            axis.strides[leader].unsigned_abs()
+        });
     }
 
     /// Whether the axis at `place` is one of the lanes.
     pub(super) fn is_lane(&self, place: usize) -> bool {
         place < self.lanes
-    }
-
-    pub(super) fn roles<'a>(&self, block: &'a [Axis]) -> Roles<'a> {
-        // The lanes stop being contiguous after an axis that the block cuts short.
-        let whole = block
-            .iter()
-            .zip(&self.problem.axes)
-            .take_while(|(part, axis)| part.extent == axis.extent)
-            .count();
-        let (lanes, others) = block.split_at(self.lanes.min(whole + 1));
-        let vectors = nest::count(lanes).div_ceil(self.problem.width());
-        let mut roles = Roles {
-            lanes,
-            rows: Loops::new(),
-            columns: Loops::new(),
-            batches: Loops::new(),
-            depth: Loops::new(),
-            vectors,
-        };
-        for &axis in others.iter().filter(|axis| axis.extent > 1) {
-            let role = match axis {
-                _ if axis.is_summed() => &mut roles.depth,
-                _ if Self::is_row(&axis) => &mut roles.rows,
-                _ if axis.strides[A] == 0 || self.reads == reads::VECTOR_EACH => &mut roles.columns,
-                _ => &mut roles.batches,
-            };
-            role.push(axis);
-        }
-        roles
-    }
-
-    /// The rows, columns and depth that the tile kernel sees.
-    pub(super) fn extents(&self, roles: &Roles<'_>) -> [usize; 3] {
-        let [rows, columns, depth] =
-            [&roles.rows, &roles.columns, &roles.depth].map(|axes| nest::count(axes));
-        if self.mode == Mode::Reduce {
-            [rows, columns, depth * roles.vectors]
-        } else {
-            [rows, columns * roles.vectors, depth]
-        }
-    }
-
-    pub(super) fn elements(&self, tensor: usize) -> Elements {
-        let Problem { simd, double, sizes, .. } = self.problem;
-        let is_broadcast = tensor == A && self.mode == Mode::Broadcast;
-        Elements {
-            simd,
-            double,
-            from: sizes[tensor],
-            to: if is_broadcast { sizes[A] } else { sizes[C] },
-            duplicate: tensor == A,
-        }
-    }
-
-    /// The moves go unpriced if the tiles alone reach `bound`.
-    pub(super) fn costs(&self, block: &[Axis], bound: f64) -> Costs {
-        let roles = self.roles(block);
-        let extents = self.extents(&roles);
-        let grid = Grid::best(self.problem.simd, self.kind(), extents, self.mode == Mode::Reduce);
-        // Where A's fastest axis is a batch, each broadcast element comes from a line of its own.
-        let is_scattered = roles
-            .batches
-            .iter()
-            .any(|axis| axis.strides[A].unsigned_abs() == self.problem.sizes[A]);
-        let scattered =
-            if is_scattered { 2.0 * extents[0] as f64 * extents[2] as f64 } else { 0.0 };
-        let tiles = (grid.cycles + scattered) * nest::count(&roles.batches) as f64;
-        let moves = [A, B, C].map(|tensor| match tensor {
-            _ if !self.buffered[tensor] || tiles >= bound => 0.0,
-            C => MOVE_CYCLES + FreeMove::new(self.elements(C), &self.staging(&roles).0).cycles,
-            _ => {
-                let (lanes, rest) = self.packed_axes(&roles, tensor);
-                MOVE_CYCLES
-                    + Move { elements: self.elements(tensor), lanes: &lanes, pitch: 0, rest: &rest }
-                        .method()
-                        .1
-            }
-        });
-        Costs { tiles, moves }
-    }
-
-    /// The axes of A or B along its buffer's vectors, and its others, as the source of a move.
-    pub(super) fn packed_axes(&self, roles: &Roles<'_>, tensor: usize) -> (Loops, Loops) {
-        let source = |axis: &Axis| Axis { strides: [0, axis.strides[tensor], 0], ..*axis };
-        let others =
-            roles.depth.iter().chain(&roles.columns).chain(&roles.rows).chain(&roles.batches);
-        let mut rest: Loops = others.filter(|axis| axis.strides[tensor] != 0).map(source).collect();
-        if tensor == A && self.mode == Mode::Broadcast {
-            // Each row of a broadcast operand is read along the sum.
-            let summed = roles.depth.iter().filter(|axis| axis.strides[A] != 0).count();
-            return (rest.drain(..summed).collect(), rest);
-        }
-        (roles.lanes.iter().map(source).collect(), rest)
-    }
-
-    /// The kept axes as a move from C's buffer to C, and that buffer's bytes.
-    pub(super) fn staging(&self, roles: &Roles<'_>) -> (Loops, usize) {
-        let mut stride = self.problem.sizes[C];
-        let mut axes = Loops::new();
-        for (group, members) in
-            [roles.lanes, &roles.columns, &roles.rows, &roles.batches].into_iter().enumerate()
-        {
-            for axis in members {
-                axes.push(Axis { strides: [0, stride as isize, axis.strides[C]], ..*axis });
-                stride *= axis.extent;
-            }
-            if group == 0 {
-                stride = roles.vectors * self.problem.simd.bytes;
-            }
-        }
-        (axes, stride)
     }
 }
 

@@ -3,21 +3,19 @@
 use std::ops::Range;
 
 use super::Problem;
-use super::block::Block;
-use super::blocks::{self, Blocks};
-use super::choice::Choice;
-use super::contraction_cost::{best_block, level};
-use super::state::{Ahead, OldValues, Scaling, State};
+use super::block_plan::Block;
+use super::block_walk::{self, Blocks, Level, Position, Visit};
+use super::blocking::Blocking;
+use super::choice::Shortlist;
+use super::prefetch::{Lines, Prefetcher, Queue};
+use super::state::{OldValues, Scaling, State};
 use super::traffic;
 use crate::cpu::call::Factor;
-use crate::cpu::machine::caches;
+use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT;
-use crate::cpu::nest::{A, B, C, Loops};
+use crate::cpu::nest::{A, Axis, B, C, Loops};
 use crate::cpu::op::Operands;
 use crate::cpu::team::Team;
-
-/// Packing a block of B costs little beside multiplying this many rows by it.
-const ROWS_TO_REPAY_PACKING: usize = 256;
 
 #[derive(Debug)]
 pub(in crate::cpu) struct Contraction {
@@ -25,38 +23,39 @@ pub(in crate::cpu) struct Contraction {
     /// Whether there is one block and no buffer, as in most small steps.
     pub is_direct: bool,
     conj: bool,
-    /// For each shape of block, the lines to fetch while the block before is computed.
-    ahead: Vec<Vec<isize>>,
+    /// For each shape of block, the lines of each tensor to fetch ahead. Empty if none is fetched.
+    lines: Vec<[Vec<Lines>; 3]>,
     old_values: OldValues,
     buffer_offsets: [usize; 3],
     /// The fewest tasks that repay packing their block of B.
     grain: usize,
     pub scratch_bytes: usize,
     pub cycles: f64,
+    /// Whether it takes A and B exchanged.
+    pub swapped: bool,
 }
 
 impl Contraction {
-    pub fn new(mut choice: Choice) -> Self {
-        choice.pack_for_reuse();
+    pub fn new(choices: Shortlist) -> Self {
+        let Blocking { choice, block, estimate } = Blocking::best(choices);
         let Problem { ref axes, sizes, conj, .. } = choice.problem;
-        let bytes = [A, B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
-        let (block, cycles) = best_block(&choice, bytes);
+        let bytes = choice.problem.bytes();
         let largest =
             [A, B, C].into_iter().max_by(|&x, &y| bytes[x].total_cmp(&bytes[y])).unwrap_or(C);
-        let blocks =
-            Blocks::new(axes, &block, level, largest, |shape| Block::new(&choice, shape, &block));
+        let plan = |shape: &[Axis]| Block::new(&choice, shape, &block);
+        let blocks = Blocks::new(axes, &block, Level::of, largest, plan);
 
-        // From the last cache the processor does better by itself. But other programs may take much of
-        // that cache, and where arithmetic hides the prefetches they are cheap insurance.
-        let total: f64 = bytes.iter().sum();
-        let is_hidden =
-            total > caches().third as f64 / 3.0 && choice.cycles > 8.0 * total / ALIGNMENT as f64;
-        let fetches = is_hidden || traffic::exceeds_caches(total);
-        let lines = |shape: Loops| {
-            traffic::lines_ahead(&shape, sizes, bytes, |tensor| blocks.moves_often(tensor))
+        let lines = |(number, shape): (usize, Loops)| {
+            // B's block is large, so the lines of a whole one stand for the others too.
+            [A, B, C].map(|tensor| match estimate.prefetched[tensor] {
+                true if tensor != B || number == 0 => traffic::lines(&shape, tensor, sizes[tensor]),
+                _ => Vec::new(),
+            })
         };
-        let ahead =
-            if fetches { blocks::shapes(axes, &block).map(lines).collect() } else { Vec::new() };
+        let lines = match estimate.prefetched {
+            [false, false, false] => Vec::new(),
+            _ => block_walk::shapes(axes, &block).enumerate().map(lines).collect(),
+        };
         let mut scratch_bytes = 0;
         let buffer_offsets = [A, B, C].map(|tensor| {
             let most =
@@ -66,11 +65,11 @@ impl Contraction {
             offset
         });
         let rows: usize =
-            block.iter().filter(|axis| Choice::is_row(axis)).map(|axis| axis.extent).product();
+            block.iter().filter(|axis| axis.is_row()).map(|axis| axis.extent).product();
         Self {
             is_direct: blocks.is_single() && choice.buffered == [false; 3],
             grain: if choice.buffered[B] {
-                ROWS_TO_REPAY_PACKING.div_ceil(rows).min(blocks.inner_count())
+                cost::ROWS_PER_TASK_RANGE.div_ceil(rows).min(blocks.inner_count())
             } else {
                 1
             },
@@ -78,11 +77,12 @@ impl Contraction {
 
             // With B conjugated, the kernel computes the conjugate of the product.
             conj: conj[B],
-            ahead,
+            lines,
             old_values: OldValues::new(&choice.problem),
             buffer_offsets,
             scratch_bytes,
-            cycles,
+            cycles: estimate.cycles,
+            swapped: choice.swapped,
         }
     }
 
@@ -103,8 +103,7 @@ impl Contraction {
     /// The step must be direct, and `starts` valid for the problem.
     #[inline(always)]
     pub unsafe fn run_direct(&self, starts: [*mut u8; 3], alpha: &Factor, beta: f64) {
-        let mut state =
-            State { starts, scaling: Scaling::new(alpha, self.conj, beta), ahead: Ahead::NONE };
+        let mut state = State::new(starts, Scaling::new(alpha, self.conj, beta));
         for (kernel, tiles) in &self.blocks.shapes[0].tiles {
             // SAFETY: by the contract.
             unsafe { kernel(tiles, &mut state) };
@@ -122,49 +121,72 @@ impl Contraction {
         let buffers = self.buffer_offsets.map(|offset| scratch.wrapping_add(offset));
         // The start and shape of the block that each packing buffer holds.
         let mut packed = [None; 2];
+        let mut state = State { buffer: buffers[B], ..State::new(origins, Scaling::PLAIN) };
         // SAFETY: as for `run`.
-        self.blocks.walk(tasks, |position, next| unsafe {
+        self.blocks.walk(tasks, |visit| unsafe {
+            let position = visit.position;
             let block = &self.blocks.shapes[position.shape];
             let own = position.starts(origins);
             let contents = [A, B].map(|side| Some((position.offsets[side], block.layouts[side])));
-            let due = |tensor: usize| {
-                block.moves[tensor]
-                    .as_deref()
-                    .filter(|_| tensor == C || packed[tensor] != contents[tensor])
-            };
-            let moves = [due(A), due(B), due(C)];
+            let is_due = [packed[A] != contents[A], packed[B] != contents[B], true];
+            let moves = [A, B, C].map(|t| block.moves[t].as_deref().filter(|_| is_due[t]));
             packed = contents;
-            let steps = block.steps
-                + moves.iter().flatten().map(|shuffle| shuffle.steps / 2).sum::<usize>();
-            let ahead = next
-                .and_then(|next| {
-                    Some(Ahead::new(self.ahead.get(next.shape)?, next.starts(origins), steps))
-                })
-                .unwrap_or(Ahead::NONE);
-            let mut state = State { starts: own, scaling: Scaling::PLAIN, ahead };
+            if !self.lines.is_empty() {
+                let moving: f32 = moves.iter().flatten().map(|shuffle| shuffle.phase.cycles).sum();
+                let queues = self.queues(&visit, origins);
+                state.prefetcher = Prefetcher::new(queues, block.phase.cycles + moving);
+            }
             for side in [A, B] {
                 if let Some(shuffle) = moves[side] {
-                    state.starts = [own[A], own[side], buffers[side]];
+                    (state.starts, state.scaling) =
+                        ([own[A], own[side], buffers[side]], Scaling::PLAIN);
+                    state.prefetcher.begin(shuffle.phase);
                     shuffle.run(&mut state);
                 }
             }
             let beta = if position.is_first { scaling.beta } else { 1.0 };
             state.starts = [A, B, C].map(|tensor| {
-                if block.moves[tensor].is_some() { buffers[tensor] } else { own[tensor] }
+                if block.buffer_bytes[tensor] > 0 { buffers[tensor] } else { own[tensor] }
             });
             state.scaling = scaling;
             state.scaling.beta = if moves[C].is_some() { 0.0 } else { beta };
-            block.tiles.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
+            state.prefetcher.begin(block.phase);
+            let mut tiles = &block.tiles[..];
+            if let Some(packing) = block.packing_tiles.as_deref().filter(|_| is_due[B]) {
+                state.starts[B] = own[B];
+                packing.first_row.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
+                (state.starts[B], tiles) = (buffers[B], &packing.other_rows);
+            }
+            tiles.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
             if let Some(shuffle) = moves[C] {
                 (state.starts, state.scaling) =
                     ([own[A], buffers[C], own[C]], Scaling::adding(beta));
+                state.prefetcher.begin(shuffle.phase);
                 shuffle.run(&mut state);
             }
         });
     }
 
+    /// What to fetch during a block: the next block's A and C, and a share of the next panel's B.
+    fn queues(&self, visit: &Visit, origins: [*mut u8; 3]) -> [Queue<'_>; 3] {
+        [A, B, C].map(|tensor| {
+            let later = if tensor == B { visit.next_panel } else { visit.next };
+            let moves = |later: &Position| later.offsets[tensor] != visit.position.offsets[tensor];
+            let Some(later) = later.filter(moves) else {
+                return Prefetcher::NOTHING;
+            };
+            let lines = if tensor == B {
+                let share = self.lines[0][B].len().div_ceil(visit.panel_len).max(1);
+                self.lines[0][B].chunks(share).nth(visit.number).unwrap_or_default()
+            } else {
+                &self.lines[later.shape][tensor]
+            };
+            (lines, later.starts(origins)[tensor].cast_const())
+        })
+    }
+
     pub fn bytes(&self) -> usize {
-        self.ahead.iter().map(|lines| size_of_val(&lines[..])).sum::<usize>()
+        self.lines.iter().flatten().map(|lines| size_of_val(&lines[..])).sum::<usize>()
             + self.blocks.shapes.iter().map(Block::bytes).sum::<usize>()
     }
 }

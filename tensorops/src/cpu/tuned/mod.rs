@@ -5,13 +5,16 @@
 //! permute is a shuffle for each block. A contraction is tiles, with shuffles before and after for
 //! the tensors whose layout does not suit them (`choice`). Strides here count bytes.
 
-mod block;
-mod block_shape;
-mod blocks;
+mod block_cost;
+mod block_plan;
+mod block_search;
+mod block_walk;
+mod blocking;
 mod choice;
 mod contraction;
-mod contraction_cost;
 mod permute;
+mod prefetch;
+mod roles;
 mod shuffle;
 mod shuffle_kernel;
 mod shuffle_tables;
@@ -25,6 +28,8 @@ pub(super) use choice::Choice;
 pub(super) use contraction::Contraction;
 pub(super) use permute::Permute;
 
+use super::caches::caches;
+use super::cost;
 use super::element::Float;
 use super::machine::Kernel;
 use super::nest::{A, Axis, B, C, Loops, Nest};
@@ -97,6 +102,16 @@ impl Problem {
 
     fn is_complex(&self, tensor: usize) -> bool {
         self.sizes[tensor] == if self.double { 16 } else { 8 }
+    }
+
+    /// The bytes of the distinct elements of A, B and C.
+    fn bytes(&self) -> [f64; 3] {
+        [A, B, C].map(|tensor| traffic::bytes(&self.axes, tensor, self.sizes[tensor]))
+    }
+
+    /// Whether the step needs no blocks to stay in L2.
+    pub fn fits_l2(&self) -> bool {
+        self.bytes().iter().sum::<f64>() <= cost::UNBLOCKED_SHARE * caches().l2 as f64
     }
 
     /// How many elements a vector holds.

@@ -1,15 +1,17 @@
 //! `C = beta * C + alpha * B` with no sum: one shuffle for each block.
 
-use super::block_shape;
-use super::blocks::{Blocks, Level};
+use super::block_search;
+use super::block_walk::{Blocks, Level, Visit};
+use super::prefetch::{Lines, Phase, Prefetcher};
 use super::shuffle::{Elements, FreeMove, Shuffle};
-use super::state::{Ahead, OldValues, Scaling, State};
-use super::stream::{Flush, Runs};
+use super::state::{OldValues, Scaling, State};
+use super::stream::{self, Flush, Runs};
 use super::traffic::{self, Footprint};
 use super::{Problem, Simd};
-use crate::cpu::machine::caches;
+use crate::cpu::caches::caches;
+use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT;
-use crate::cpu::nest::{self, A, Axis, B, C};
+use crate::cpu::nest::{self, Axis, B, C};
 use crate::cpu::op::Operands;
 use crate::cpu::simd::fence;
 use crate::cpu::team::Team;
@@ -19,8 +21,8 @@ struct Block {
     shuffle: Shuffle,
     /// If present, the shuffle fills a buffer, which is then streamed to these.
     runs: Option<Runs>,
-    /// The lines to fetch while the block before is moved.
-    lines: Vec<isize>,
+    /// The lines of B and of C to fetch while the block before is moved.
+    lines: [Vec<Lines>; 2],
 }
 
 #[derive(Debug)]
@@ -49,13 +51,15 @@ fn blocked_cycles(
     block: &[Axis],
 ) -> Option<f64> {
     let [from, to] = [B, C].map(|tensor| Footprint::of(block, tensor, problem.sizes[tensor]));
-    let (dense, second) = ((nest::count(block) * problem.sizes[C]) as f64, caches().second as f64);
-    let (target, most) =
-        if streams { (dense, second / 7.0) } else { (to.cache_bytes(), second / 5.0) };
-    if dense > most || from.cache_bytes() + target > second / 2.0 {
+    let (dense, l2) = ((nest::count(block) * problem.sizes[C]) as f64, caches().l2 as f64);
+    let (target, share) = match streams {
+        true => (dense, cost::STREAMED_BLOCK_SHARE),
+        false => (to.cache_bytes(), cost::PERMUTED_BLOCK_SHARE),
+    };
+    if dense > share * l2 || from.cache_bytes() + target > cost::UNBLOCKED_SHARE * l2 {
         return None;
     }
-    let mut jump = traffic::JUMP;
+    let mut jump = cost::JUMP_LINES;
     if streams {
         // Jumps are cheap for streamed lines, but a run that no block continues ends in a dear partial one.
         let continues =
@@ -67,33 +71,32 @@ fn blocked_cycles(
             .filter(continues)
             .map(|(axis, part)| axis.extent.div_ceil(part.extent));
         let continued = counts.max().filter(|_| to.run_bytes >= SHORTEST_STREAMED_RUN);
-        jump = 1.0 + 12.0 / continued.unwrap_or(1) as f64;
+        jump = cost::STREAMED_JUMP_LINES
+            + cost::PARTIAL_STREAMED_LINES / continued.unwrap_or(1) as f64;
     }
-    let memory = line_cycles * (from.weighted_lines(traffic::JUMP) + to.weighted_lines(jump));
+    let memory = line_cycles * (from.weighted_lines(cost::JUMP_LINES) + to.weighted_lines(jump));
     let blocks = nest::count(&problem.axes) as f64 / nest::count(block) as f64;
-    Some(
-        blocks
-            * (FreeMove::new(elements(problem), block).cycles + memory + block_shape::BLOCK_CYCLES),
-    )
+    let shuffles = cost::UNHIDDEN_SHARE * FreeMove::new(elements(problem), block).cycles;
+    Some(blocks * (shuffles + memory + cost::BLOCK))
 }
 
 impl Permute {
     /// `overwrites` says that beta will be zero.
     pub fn new(problem: &Problem, overwrites: bool) -> Self {
         let Problem { simd, ref axes, sizes, .. } = *problem;
-        let bytes = [A, B, C].map(|tensor| traffic::bytes(axes, tensor, sizes[tensor]));
+        let bytes = problem.bytes();
         let total = bytes[B] + bytes[C];
         // A target that cannot stay in the cache need not be read into it first.
         let may_stream = overwrites
             && traffic::exceeds_caches(total)
             && Runs::along(axes, sizes[C]).1 >= SHORTEST_STREAMED_RUN;
-        let (block, cycles) = if total <= caches().second as f64 / 4.0 {
-            (axes.clone(), total / 32.0)
+        let (block, cycles) = if total <= cost::PERMUTED_SHARES[0] * caches().l2 as f64 {
+            (axes.clone(), bytes[C] / ALIGNMENT as f64 * cost::TYPICAL_MOVE)
         } else {
             let cycles = |block: &[Axis]| {
                 blocked_cycles(problem, may_stream, traffic::line_cycles(total), block)
             };
-            let block = block_shape::spanning(axes, problem.width(), cycles);
+            let block = block_search::spanning(axes, problem.width(), cycles);
             let cycles = cycles(&block).unwrap_or(total);
             (block, cycles)
         };
@@ -104,15 +107,15 @@ impl Permute {
             Block {
                 shuffle: FreeMove::new(elements(problem), target).plan(),
                 runs: staged.map(|staged| staged.1),
-                lines: traffic::lines_ahead(shape, sizes, bytes, |tensor| {
-                    traffic::exceeds_caches(total) && (tensor == B || !streams)
+                lines: [B, C].map(|tensor| {
+                    let fetches = traffic::exceeds_caches(total) && (tensor == B || !streams);
+                    if fetches { traffic::lines(shape, tensor, sizes[tensor]) } else { Vec::new() }
                 }),
             }
         };
         Self {
             simd,
             blocks: Blocks::new(axes, &block, |_| Level::Outer, C, plan),
-
             old_values: OldValues::new(problem),
             conj: problem.conj[B],
             scratch_bytes: if streams { Runs::stage(&block, &block, sizes[C]).2 } else { 0 },
@@ -132,11 +135,7 @@ impl Permute {
         // SAFETY: by the contract, and each task has its own block of C.
         unsafe {
             if self.blocks.is_single() && self.scratch_bytes == 0 {
-                return self.blocks.shapes[0].shuffle.run(&mut State {
-                    starts,
-                    scaling,
-                    ahead: Ahead::NONE,
-                });
+                return self.blocks.shapes[0].shuffle.run(&mut State::new(starts, scaling));
             }
             team.share(self.blocks.tasks(), 1, |tasks, buffer| {
                 self.run_tasks(tasks, starts, scaling, buffer)
@@ -154,13 +153,20 @@ impl Permute {
         let buffer = buffer.wrapping_add(Runs::MARGIN);
         let mut is_continued = false;
         // SAFETY: as for `run`. The buffer holds any block.
-        self.blocks.walk(tasks, |position, next| unsafe {
+        self.blocks.walk(tasks, |Visit { position, next, .. }| unsafe {
             let Block { shuffle, runs, .. } = &self.blocks.shapes[position.shape];
-            let steps = shuffle.steps + runs.as_ref().map_or(0, Runs::steps);
-            let ahead = next.map_or(Ahead::NONE, |next| {
-                Ahead::new(&self.blocks.shapes[next.shape].lines, next.starts(origins), steps)
-            });
-            let mut state = State { starts: position.starts(origins), scaling, ahead };
+            let mut prefetcher = Prefetcher::IDLE;
+            if let Some(next) = next {
+                let steps = shuffle.phase.steps + runs.as_ref().map_or(0, Runs::steps);
+                let phase = Phase { steps, min_period: stream::STRETCH, ..shuffle.phase };
+                let ([from, to], starts) =
+                    (&self.blocks.shapes[next.shape].lines, next.starts(origins));
+                let queues =
+                    [(&from[..], starts[B].cast_const()), (to, starts[C]), Prefetcher::NOTHING];
+                prefetcher = Prefetcher::new(queues, phase.cycles);
+                prefetcher.begin(phase);
+            }
+            let mut state = State { prefetcher, ..State::new(position.starts(origins), scaling) };
             let Some(runs) = runs else {
                 return shuffle.run(&mut state);
             };
@@ -172,10 +178,11 @@ impl Permute {
                     .as_ref()
                     .is_some_and(|next| runs.lead_into(next, distance))
             });
-            let mut flush = Flush { buffer, target, is_continued, continues, ahead: Ahead::NONE };
+            let mut flush =
+                Flush { buffer, target, is_continued, continues, prefetcher: Prefetcher::IDLE };
             runs.fetch_ends(&flush);
             shuffle.run(&mut state);
-            flush.ahead = state.ahead;
+            flush.prefetcher = state.prefetcher;
             (self.simd.stream)(runs, &mut flush);
             is_continued = continues;
         });
@@ -185,7 +192,7 @@ impl Permute {
     pub fn bytes(&self) -> usize {
         let shape = |block: &Block| {
             block.shuffle.bytes()
-                + size_of_val(&block.lines[..])
+                + block.lines.iter().map(|lines| size_of_val(&lines[..])).sum::<usize>()
                 + block.runs.as_ref().map_or(0, |runs| size_of_val(&runs.offsets[..]))
         };
         self.blocks.shapes.iter().map(shape).sum::<usize>()

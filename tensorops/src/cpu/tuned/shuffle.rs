@@ -1,14 +1,15 @@
 //! Plans the move of a block from any layout (B's strides) to any other (C's), a vector at a time.
 
+use super::prefetch::Phase;
 use super::shuffle_tables::Tables;
 use super::state::State;
+use super::tile::UNROLL;
 use super::{Simd, chain, offsets};
+use crate::cpu::cost;
+use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{self, Axis, B, C, Loops};
 
 pub(super) type Kernel = unsafe fn(&Tables, &mut State);
-
-/// How many vectors the copy and gather kernels move between two prefetch steps.
-pub(super) const STRETCH: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Method {
@@ -37,6 +38,8 @@ pub(super) struct Move<'a> {
     pub elements: Elements,
     pub lanes: &'a [Axis],
     pub pitch: usize,
+    /// Whether a ragged last vector is filled by starting it early, as a tile's last column is.
+    pub overlaps: bool,
     pub rest: &'a [Axis],
 }
 
@@ -45,8 +48,7 @@ pub(super) struct Shuffle {
     tables: Tables,
     plain: Kernel,
     scaled: Kernel,
-    /// About how many prefetch steps a run takes.
-    pub steps: usize,
+    pub phase: Phase,
 }
 
 impl Move<'_> {
@@ -89,7 +91,8 @@ impl Move<'_> {
             .lanes
             .first()
             .is_some_and(|axis| axis.strides[B].unsigned_abs() >= super::traffic::PAGE);
-        (apart * span.div_ceil(bytes)).min(self.width()) as f64 * if is_far { 1.25 } else { 1.0 }
+        (apart * span.div_ceil(bytes)).min(self.width()) as f64
+            * if is_far { cost::FAR_WINDOWS } else { 1.0 }
     }
 
     /// The cheapest method, and its cost in cycles.
@@ -97,40 +100,44 @@ impl Move<'_> {
         let (width, lanes, run) = (self.width(), nest::count(self.lanes), self.run());
         let vectors = (lanes.div_ceil(width) * nest::count(self.rest)) as f64;
         let same_size = self.elements.from == self.elements.to;
+        let copy =
+            cost::MOVED_VECTOR + cost::COPIED_LINE * self.elements.simd.bytes as f64 / LINE as f64;
         if same_size && (run == lanes || run % width == 0) {
-            return (Method::Copy, 1.3 * vectors);
+            return (Method::Copy, copy * vectors);
         }
-        let gather = (Method::Gather, vectors * (0.9 + 0.9 * self.windows()));
+        let gather = (Method::Gather, vectors * (copy + cost::WINDOW * self.windows()));
         if !same_size || !run.is_power_of_two() {
             return gather;
         }
         let rows: usize = self.rows(run).map(|place| self.rest[place].extent).product();
         let side = width / run;
         let tiles = vectors / rows as f64 * rows.div_ceil(side) as f64;
-        let stores = 0.6 * vectors;
-        let transpose =
-            stores + tiles * (2.0 + side as f64 * (0.5 + 0.25 * f64::from(side.ilog2())));
+        let each = copy + cost::TRANSPOSE_STAGE * f64::from(side.ilog2());
+        let transpose = tiles * (cost::TRANSPOSED_SQUARE + side as f64 * each);
         if transpose < gather.1 { (Method::Transpose(side), transpose) } else { gather }
     }
 
     pub fn plan(&self) -> Shuffle {
         let Elements { simd, double, .. } = self.elements;
-        let method = self.method().0;
-        let lanes = offsets(self.lanes, [B, C]);
+        let (method, cycles) = self.method();
+        let mut lanes = offsets(self.lanes, [B, C]);
+        let (count, width) = (lanes.len(), self.width());
+        if self.overlaps && count > width && count % width != 0 {
+            lanes.extend_from_within(count - width..);
+            lanes.drain(count / width * width..count);
+        }
         let mut outer: Loops = self.rest.iter().filter(|axis| axis.extent > 1).copied().collect();
         let vectors = lanes.len().div_ceil(self.width()) * nest::count(&outer);
-        let (mut tables, steps) = match method {
-            Method::Transpose(side) => {
-                (self.transposed(side, &lanes, &mut outer), vectors.div_ceil(side))
-            }
-            _ => (self.listed(method, &lanes, &mut outer), vectors.div_ceil(STRETCH)),
+        let (mut tables, min_period) = match method {
+            Method::Transpose(side) => (self.transposed(side, &lanes, &mut outer), side),
+            _ => (self.listed(method, &lanes, &mut outer), UNROLL),
         };
         tables.outer = offsets(&outer, [B, C]);
         Shuffle {
             tables,
             plain: (simd.shuffle)(method, None),
             scaled: (simd.shuffle)(method, Some(double)),
-            steps,
+            phase: Phase { cycles: cycles as f32, steps: vectors, min_period },
         }
     }
 }
@@ -168,7 +175,13 @@ impl FreeMove {
 
     fn with_lanes(&self, lanes: usize) -> Move<'_> {
         let (lanes, rest) = self.axes.split_at(lanes);
-        Move { elements: self.elements, lanes, pitch: self.elements.simd.bytes, rest }
+        Move {
+            elements: self.elements,
+            lanes,
+            pitch: self.elements.simd.bytes,
+            overlaps: false,
+            rest,
+        }
     }
 
     pub fn plan(&self) -> Shuffle {

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::shuffle::{Kernel, Method, STRETCH};
+use super::shuffle::{Kernel, Method};
 use super::shuffle_tables::{Pattern, Slot, Tables, Transposition};
 use super::state::{Scaling, State};
 use crate::cpu::nest::{B, C};
@@ -34,7 +34,7 @@ pub(super) fn select<S: Isa>(method: Method, double: Option<bool>) -> Kernel {
     }
 }
 
-fn by_method<S: Isa, L: Landing>(method: Method) -> Kernel {
+fn by_method<S: Isa, L: Epilogue>(method: Method) -> Kernel {
     match method {
         Method::Copy => S::enter::<Copy<L>>,
         Method::Gather => S::enter::<Gather<L>>,
@@ -56,7 +56,7 @@ fn by_method<S: Isa, L: Landing>(method: Method) -> Kernel {
 ///
 /// A kernel asks for several of these before it stores any. A load of the target soon after a store
 /// a whole number of pages away would wait for that store.
-trait Landing {
+trait Epilogue {
     /// The bytes of the smallest element.
     const SMALLEST: usize;
 
@@ -67,7 +67,7 @@ trait Landing {
 
 struct Plain;
 
-impl Landing for Plain {
+impl Epilogue for Plain {
     const SMALLEST: usize = WORD;
 
     #[inline(always)]
@@ -78,7 +78,7 @@ impl Landing for Plain {
 
 struct Scaled<R>(PhantomData<R>);
 
-impl<R: Real> Landing for Scaled<R> {
+impl<R: Real> Epilogue for Scaled<R> {
     const SMALLEST: usize = size_of::<R>();
 
     #[inline(always)]
@@ -86,7 +86,10 @@ impl<R: Real> Landing for Scaled<R> {
         // SAFETY: by the contract.
         unsafe {
             let vector = scaling.times_alpha::<S, R>(vector, scaling.crosses());
-            if scaling.beta == 0.0 { vector } else { scaling.plus_old::<S, R>(vector, to, mask) }
+            if scaling.beta == 0.0 {
+                return vector;
+            }
+            scaling.plus_old::<S, R>(vector, load(to, mask))
         }
     }
 }
@@ -96,26 +99,82 @@ fn ends(state: &State, [from, to]: [isize; 2]) -> (*const u8, *mut u8) {
     (state.starts[B].wrapping_offset(from), state.starts[C].wrapping_offset(to))
 }
 
+/// Where the mask is known to be full, this compiles to a plain load.
+#[inline(always)]
+unsafe fn load<S: Isa>(from: *const u8, mask: u32) -> S {
+    // SAFETY: see the module.
+    unsafe { if mask == S::FULL { S::load(from) } else { S::load_part(from, mask) } }
+}
+
+/// Stores the words in the mask of each vector at its slot.
+#[inline(always)]
+unsafe fn store<S: Isa, L: Epilogue, const N: usize>(
+    mut vectors: [S; N],
+    slots: &[Slot; N],
+    (to, mask): (*mut u8, u32),
+    scaling: &Scaling,
+) {
+    let mut targets = [to; N];
+    // SAFETY: see the module.
+    unsafe {
+        for ((vector, target), slot) in vectors.iter_mut().zip(&mut targets).zip(slots) {
+            *target = to.wrapping_offset(slot.to);
+            *vector = L::value(*vector, *target, mask, scaling);
+        }
+        S::store_parts(&mut vectors, &targets, mask);
+    }
+}
+
 struct Copy<L>(PhantomData<L>);
 
-impl<L: Landing> Job for Copy<L> {
+impl<L: Epilogue> Copy<L> {
+    #[inline(always)]
+    unsafe fn vectors<S: Isa, const N: usize>(
+        slots: &[Slot; N],
+        mask: u32,
+        (from, to): (*const u8, *mut u8),
+        scaling: &Scaling,
+    ) {
+        // SAFETY: see the module.
+        unsafe {
+            let mut vectors = [S::zero(); N];
+            for (vector, slot) in vectors.iter_mut().zip(slots) {
+                *vector = load(from.wrapping_offset(slot.from), mask);
+            }
+            store::<S, L, N>(vectors, slots, (to, mask), scaling);
+        }
+    }
+
+    /// Copies slots that all have this mask.
+    #[inline(always)]
+    unsafe fn list<S: Isa>(mut slots: &[Slot], mask: u32, outer: [isize; 2], state: &mut State) {
+        let (ends, scaling) = (ends(state, outer), state.scaling);
+        while !slots.is_empty() {
+            let (fours, singles) = state.prefetcher.take(&mut slots).as_chunks::<4>();
+            for slots in fours {
+                // SAFETY: see the module.
+                unsafe { Self::vectors::<S, 4>(slots, mask, ends, &scaling) };
+            }
+            for &slot in singles {
+                // SAFETY: see the module.
+                unsafe { Self::vectors::<S, 1>(&[slot], mask, ends, &scaling) };
+            }
+        }
+    }
+}
+
+impl<L: Epilogue> Job for Copy<L> {
     type Plan = Tables;
     type State = State;
 
     #[inline(always)]
     unsafe fn run<S: Isa>(tables: &Tables, state: &mut State) {
-        let scaling = state.scaling;
         for &outer in &tables.outer {
-            let (from, to) = ends(state, outer);
-            for stretch in tables.slots.chunks(STRETCH) {
-                state.ahead.step();
-                for slot in stretch {
-                    // SAFETY: see the module.
-                    unsafe {
-                        let vector = S::load_part(from.wrapping_offset(slot.from), slot.mask);
-                        let to = to.wrapping_offset(slot.to);
-                        L::value(vector, to, slot.mask, &scaling).store_part(to, slot.mask);
-                    }
+            // SAFETY: see the module.
+            unsafe {
+                Self::list::<S>(&tables.slots, S::FULL, outer, state);
+                if let Some(first) = tables.ragged.first() {
+                    Self::list::<S>(&tables.ragged, first.mask, outer, state);
                 }
             }
         }
@@ -124,7 +183,7 @@ impl<L: Landing> Job for Copy<L> {
 
 struct Gather<L>(PhantomData<L>);
 
-impl<L: Landing> Gather<L> {
+impl<L: Epilogue> Gather<L> {
     /// Several vectors at once share the loads of each window's masks.
     #[inline(always)]
     unsafe fn vectors<S: Isa, const N: usize>(
@@ -140,20 +199,15 @@ impl<L: Landing> Gather<L> {
                 for (vector, slot) in vectors.iter_mut().zip(slots) {
                     let loaded =
                         S::load_window(from.wrapping_offset(slot.from + window.from), window.load);
-                    *vector = vector.merge(loaded, &pattern.sources, window.keep);
+                    *vector = vector.blend(loaded.permute(&pattern.sources), window.keep);
                 }
             }
-            for (vector, slot) in vectors.iter_mut().zip(slots) {
-                *vector = L::value(*vector, to.wrapping_offset(slot.to), slots[0].mask, scaling);
-            }
-            for (vector, slot) in vectors.iter().zip(slots) {
-                vector.store_part(to.wrapping_offset(slot.to), slots[0].mask);
-            }
+            store::<S, L, N>(vectors, slots, (to, slots[0].mask), scaling);
         }
     }
 }
 
-impl<L: Landing> Job for Gather<L> {
+impl<L: Epilogue> Job for Gather<L> {
     type Plan = Tables;
     type State = State;
 
@@ -163,9 +217,9 @@ impl<L: Landing> Job for Gather<L> {
         for &outer in &tables.outer {
             let ends = ends(state, outer);
             for pattern in &tables.patterns {
-                for stretch in pattern.slots.chunks(STRETCH) {
-                    state.ahead.step();
-                    let (fours, singles) = stretch.as_chunks::<4>();
+                let mut slots = &pattern.slots[..];
+                while !slots.is_empty() {
+                    let (fours, singles) = state.prefetcher.take(&mut slots).as_chunks::<4>();
                     for slots in fours {
                         // SAFETY: see the module.
                         unsafe { Self::vectors::<S, 4>(pattern, slots, ends, &scaling) };
@@ -220,7 +274,45 @@ fn within<const SIDE: usize>(first: usize, end: usize, bytes: usize) -> u32 {
     leading(SIDE.min(end - first) * bytes) & !leading(SIDE.saturating_sub(first) * bytes)
 }
 
-impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
+impl<L: Epilogue, const SIDE: usize> Transpose<L, SIDE> {
+    /// Loads a vector at each of the `loads`, and stores the transposed ones at the `stores`.
+    #[inline(always)]
+    unsafe fn tile<S: Isa>(
+        (from, loads, load_mask): (*const u8, &[isize; SIDE], u32),
+        (to, stores, store_mask): (*mut u8, &[isize; SIDE], u32),
+        scaling: &Scaling,
+    ) {
+        // SAFETY: see the module.
+        unsafe {
+            let mut vectors = [S::zero(); SIDE];
+            for (vector, &offset) in vectors.iter_mut().zip(loads) {
+                *vector = load(from.wrapping_offset(offset), load_mask);
+            }
+            exchange(&mut vectors, 1);
+            exchange(&mut vectors, 2);
+            exchange(&mut vectors, 4);
+            exchange(&mut vectors, 8);
+            // Rows beyond the edge repeat a valid offset, so only their stores need skipping.
+            let mut targets = [to; SIDE];
+            unrolled!(ROW < SIDE, {
+                let row = ROW % SIDE;
+                targets[row] = to.wrapping_offset(stores[row]);
+                vectors[row] = L::value(vectors[row], targets[row], store_mask, scaling);
+            });
+            if load_mask == S::FULL {
+                return S::store_parts(&mut vectors, &targets, store_mask);
+            }
+            unrolled!(ROW < SIDE, {
+                let row = ROW % SIDE;
+                if load_mask >> (row * S::BYTES / WORD / SIDE) & 1 == 1 {
+                    vectors[row].store_part(targets[row], store_mask);
+                }
+            });
+        }
+    }
+}
+
+impl<L: Epilogue, const SIDE: usize> Job for Transpose<L, SIDE> {
     type Plan = Tables;
     type State = State;
 
@@ -232,44 +324,37 @@ impl<L: Landing, const SIDE: usize> Job for Transpose<L, SIDE> {
         let skipped_rows = pieces_past_boundary::<S, SIDE>(state.starts[B], is_uniform[0]);
         let skipped_columns = pieces_past_boundary::<S, SIDE>(state.starts[C], is_uniform[1]);
         let (rows_end, columns_end) = (stores.len() - SIDE, loads.len() - SIDE);
+        let (row_tiles, column_tiles) = (
+            stores[SIDE - skipped_rows..stores.len() - 1].as_chunks::<SIDE>().0,
+            loads[SIDE - skipped_columns..loads.len() - 1].as_chunks::<SIDE>().0,
+        );
         for &outer in &tables.outer {
             let (from, to) = ends(state, outer);
             let mut from = from.wrapping_sub(skipped_rows * piece);
-            for first_row in (SIDE - skipped_rows..rows_end).step_by(SIDE) {
-                let load_mask = within::<SIDE>(first_row, rows_end, piece);
-                let (rows, stores) =
-                    (within::<SIDE>(first_row, rows_end, WORD), &stores[first_row..][..SIDE]);
+            for (stores, row) in row_tiles.iter().zip((SIDE - skipped_rows..).step_by(SIDE)) {
+                let load_mask = within::<SIDE>(row, rows_end, piece);
                 // The inner loop follows the target, since stores suffer more from jumps than loads do.
                 let mut to = to.wrapping_sub(skipped_columns * piece);
-                for first_column in (SIDE - skipped_columns..columns_end).step_by(SIDE) {
-                    state.ahead.step();
-                    let store_mask = within::<SIDE>(first_column, columns_end, piece);
+                let mut column = SIDE - skipped_columns;
+                for loads in column_tiles {
+                    state.prefetcher.advance(SIDE);
+                    let is_whole =
+                        load_mask == S::FULL && (SIDE..=columns_end - SIDE).contains(&column);
                     // SAFETY: see the module.
                     unsafe {
-                        let mut vectors = [S::zero(); SIDE];
-                        for (vector, &load) in
-                            vectors.iter_mut().zip(&loads[first_column..][..SIDE])
-                        {
-                            *vector = S::load_part(from.wrapping_offset(load), load_mask);
+                        if is_whole {
+                            Self::tile::<S>(
+                                (from, loads, S::FULL),
+                                (to, stores, S::FULL),
+                                &scaling,
+                            );
+                        } else {
+                            let store_mask = within::<SIDE>(column, columns_end, piece);
+                            let ends = ((from, loads, load_mask), (to, stores, store_mask));
+                            Self::tile::<S>(ends.0, ends.1, &scaling);
                         }
-                        exchange(&mut vectors, 1);
-                        exchange(&mut vectors, 2);
-                        exchange(&mut vectors, 4);
-                        exchange(&mut vectors, 8);
-                        // Rows beyond the edge repeat a valid offset, so only their stores need skipping.
-                        unrolled!(ROW < SIDE, {
-                            let (vector, to) =
-                                (&mut vectors[ROW % SIDE], to.wrapping_offset(stores[ROW]));
-                            *vector = L::value(*vector, to, store_mask, &scaling);
-                        });
-                        unrolled!(ROW < SIDE, {
-                            if rows >> ROW & 1 == 1 {
-                                vectors[ROW % SIDE]
-                                    .store_part(to.wrapping_offset(stores[ROW]), store_mask);
-                            }
-                        });
                     }
-                    to = to.wrapping_add(*pitch);
+                    (to, column) = (to.wrapping_add(*pitch), column + SIDE);
                 }
                 from = from.wrapping_add(S::BYTES);
             }

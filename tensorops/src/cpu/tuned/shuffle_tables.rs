@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::shuffle::{Elements, Method, Move};
 use super::{expand, offsets};
 use crate::cpu::nest::{self, B, C, Loops};
-use crate::cpu::simd::{MOST_WORDS, WORD, leading};
+use crate::cpu::simd::{MAX_WORDS, WORD, leading};
 
 /// One vector: its offsets in the source and in the target, and the words that it stores.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ pub(super) struct Window {
 /// The vectors that are gathered alike.
 #[derive(Debug)]
 pub(super) struct Pattern {
-    pub sources: [u32; MOST_WORDS],
+    pub sources: [u32; MAX_WORDS],
     pub windows: SmallVec<[Window; 4]>,
     pub slots: Vec<Slot>,
 }
@@ -35,8 +35,9 @@ pub(super) struct Pattern {
 pub(super) struct Tables {
     /// The offsets at which all the rest is repeated.
     pub outer: Vec<[isize; 2]>,
-    /// The vectors of a copy.
+    /// The whole vectors of a copy, and its partial ones.
     pub slots: Vec<Slot>,
+    pub ragged: Vec<Slot>,
     pub patterns: Vec<Pattern>,
     pub transposition: Transposition,
 }
@@ -57,13 +58,18 @@ pub(super) struct Transposition {
 
 impl Tables {
     pub fn bytes(&self) -> usize {
-        let Self { outer, slots, patterns, transposition: Transposition { loads, stores, .. } } =
-            self;
+        let Self {
+            outer,
+            slots,
+            ragged,
+            patterns,
+            transposition: Transposition { loads, stores, .. },
+        } = self;
         let gathered =
             patterns.iter().map(|pattern| size_of::<Pattern>() + size_of_val(&pattern.slots[..]));
         let lists = [
             size_of_val(&outer[..]),
-            size_of_val(&slots[..]),
+            size_of_val(&slots[..]) + size_of_val(&ragged[..]),
             size_of_val(&loads[..]),
             size_of_val(&stores[..]),
         ];
@@ -120,6 +126,8 @@ impl Move<'_> {
         let inner: Loops = outer.drain(..inner).collect();
         if method == Method::Gather {
             tables.patterns = self.patterns(lanes, &std::mem::take(&mut tables.slots));
+        } else if !lanes.len().is_multiple_of(self.width()) {
+            tables.ragged.extend(tables.slots.pop());
         }
         let moved = |slot: Slot, step: nest::Offsets| Slot {
             from: slot.from + step[B],
@@ -127,7 +135,9 @@ impl Move<'_> {
             ..slot
         };
         let lists = tables.patterns.iter_mut().map(|pattern| &mut pattern.slots);
-        lists.chain([&mut tables.slots]).for_each(|slots| expand(slots, &inner, moved));
+        lists
+            .chain([&mut tables.slots, &mut tables.ragged])
+            .for_each(|slots| expand(slots, &inner, moved));
         tables
     }
 
@@ -152,14 +162,14 @@ impl Move<'_> {
     fn pattern(&self, lanes: impl Iterator<Item = isize>) -> Pattern {
         let Elements { simd, from, to, duplicate, .. } = self.elements;
         let filled = if duplicate { to } else { from };
-        let mut words: SmallVec<[(isize, usize); MOST_WORDS]> = SmallVec::new();
+        let mut words: SmallVec<[(isize, usize); MAX_WORDS]> = SmallVec::new();
         for (lane, offset) in lanes.enumerate() {
             let word = |byte: usize| (offset + (byte % from) as isize, (lane * to + byte) / WORD);
             words.extend((0..filled).step_by(WORD).map(word));
         }
         words.sort_unstable();
         let mut pattern =
-            Pattern { sources: [0; MOST_WORDS], windows: SmallVec::new(), slots: Vec::new() };
+            Pattern { sources: [0; MAX_WORDS], windows: SmallVec::new(), slots: Vec::new() };
         for (offset, word) in words {
             if pattern
                 .windows

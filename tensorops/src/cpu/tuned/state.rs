@@ -1,10 +1,11 @@
 //! What a kernel is handed when it runs: addresses, factors, and lines to fetch for the next block.
 
 use super::Problem;
+use super::prefetch::Prefetcher;
 use crate::cpu::call::Factor;
-use crate::cpu::nest::{self, A, Axis, B, C};
+use crate::cpu::nest::{self, Axis, C};
 use crate::cpu::op::Operands;
-use crate::cpu::simd::{Isa, Real, prefetch};
+use crate::cpu::simd::{Isa, Real};
 
 /// How a finished vector `x` lands: `C = beta * C + alpha * x`, with `x` conjugated if `conj`.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ impl Scaling {
 
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        !self.scales && self.beta == 0.0
+        !self.scales & (self.beta.to_bits() << 1 == 0)
     }
 
     /// Whether alpha is complex. A real one must skip the crossed part, or an infinity would meet its zero.
@@ -57,11 +58,11 @@ impl Scaling {
     }
 
     /// # Safety
-    /// As for [`Isa::load_part`].
+    /// As for [`Isa`].
     #[inline(always)]
-    pub unsafe fn plus_old<S: Isa, R: Real>(&self, x: S, old: *const u8, mask: u32) -> S {
+    pub unsafe fn plus_old<S: Isa, R: Real>(&self, x: S, old: S) -> S {
         // SAFETY: by the contract.
-        unsafe { S::load_part(old, mask).mul_add::<R>(S::splat::<R>(self.beta), x) }
+        unsafe { old.mul_add::<R>(S::splat::<R>(self.beta), x) }
     }
 }
 
@@ -108,48 +109,18 @@ impl OldValues {
     }
 }
 
-/// The cache lines of the next block, which the kernels fetch a few at a time as they work.
-pub(super) struct Ahead {
-    /// Offsets whose low two bits say which of `starts` they count from.
-    next: *const isize,
-    left: usize,
-    each_step: usize,
-    starts: [*const u8; 4],
-}
-
-impl Ahead {
-    pub const NONE: Self =
-        Self { next: std::ptr::null(), left: 0, each_step: 0, starts: [std::ptr::null(); 4] };
-
-    /// # Safety
-    /// `lines` must outlive the value.
-    pub unsafe fn new(lines: &[isize], starts: [*mut u8; 3], steps: usize) -> Self {
-        let starts = [starts[A], starts[B], starts[C], starts[C]].map(<*mut u8>::cast_const);
-        Self {
-            next: lines.as_ptr(),
-            left: lines.len(),
-            each_step: lines.len().div_ceil(steps.max(1)),
-            starts,
-        }
-    }
-
-    #[inline(always)]
-    pub fn step(&mut self) {
-        if self.left == 0 {
-            return;
-        }
-        let count = self.each_step.min(self.left);
-        // SAFETY: `left` entries remain at `next`.
-        for &line in unsafe { std::slice::from_raw_parts(self.next, count) } {
-            prefetch(self.starts[line as usize & 3].wrapping_offset(line));
-        }
-        (self.next, self.left) = (self.next.wrapping_add(count), self.left - count);
-    }
-}
-
 pub(super) struct State {
     /// Where offsets in A, B and C count from. A shuffle reads B and writes C.
     pub starts: [*mut u8; 3],
     pub scaling: Scaling,
-    pub ahead: Ahead,
+    pub prefetcher: Prefetcher,
+    /// For the tiles that pack B as they read it.
+    pub buffer: *mut u8,
+}
+
+impl State {
+    #[inline(always)]
+    pub fn new(starts: [*mut u8; 3], scaling: Scaling) -> Self {
+        Self { starts, scaling, prefetcher: Prefetcher::IDLE, buffer: std::ptr::null_mut() }
+    }
 }

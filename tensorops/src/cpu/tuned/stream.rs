@@ -7,12 +7,14 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::shuffle::STRETCH;
-use super::state::Ahead;
+use super::prefetch::Prefetcher;
 use super::{chain, offsets};
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{Axis, B, C, Loops};
 use crate::cpu::simd::{Isa, Job, leading, prefetch};
+
+/// How many lines are streamed between two bursts of prefetches.
+pub(super) const STRETCH: usize = 32;
 
 /// The contiguous runs of a block of the target.
 #[derive(Debug)]
@@ -56,9 +58,9 @@ impl Runs {
             && (std::ptr::eq(self, next) || self.offsets == next.offsets)
     }
 
-    /// About how many prefetch steps a flush takes.
+    /// A flush's steps for the prefetcher: its lines.
     pub fn steps(&self) -> usize {
-        self.offsets.len() * self.bytes.div_ceil(STRETCH * LINE)
+        self.offsets.len() * (self.bytes / LINE)
     }
 
     /// Asks for the lines that `flush` will write only in part.
@@ -83,7 +85,7 @@ pub(super) struct Flush {
     pub is_continued: bool,
     /// Whether this one is to do so.
     pub continues: bool,
-    pub ahead: Ahead,
+    pub prefetcher: Prefetcher,
 }
 
 /// Safety: the buffer and the target must be valid for the runs, and the flags must match those of
@@ -115,7 +117,7 @@ impl Job for Stream {
                 let tail = bytes - (bytes - head) % LINE;
                 through_cache::<S>(from, to, 0..head);
                 for stretch in (head..tail).step_by(STRETCH * LINE) {
-                    flush.ahead.step();
+                    flush.prefetcher.advance(STRETCH.min((tail - stretch) / LINE));
                     for start in (stretch..tail.min(stretch + STRETCH * LINE)).step_by(S::BYTES) {
                         S::load(from.add(start)).stream(to.add(start));
                     }

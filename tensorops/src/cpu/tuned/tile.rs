@@ -4,15 +4,17 @@ use smallvec::SmallVec;
 
 use super::Simd;
 use super::state::State;
+use crate::cpu::cost;
+use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::Offsets;
 
 pub(super) type Kernel = unsafe fn(&Tiles, &mut State);
 
-pub(super) const MOST_VECTORS: usize = 4;
-/// How many points of the sum a tile takes between two prefetch steps.
-pub(super) const STRETCH: usize = 32;
+pub(super) const MAX_VECTORS: usize = 4;
+/// How many points of the sum an unrolled tile takes at once.
+pub(super) const UNROLL: usize = 4;
 
-/// Which multiplying loop a block needs.
+/// Which microkernel a block needs, but for the tile's shape.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kind {
     pub double: bool,
@@ -20,50 +22,66 @@ pub(super) struct Kind {
     pub complex: bool,
     /// One of [`reads`].
     pub reads: u8,
+    /// Whether only part of a vector is stored: the lanes do not fill one, or they are added up.
+    pub masked: bool,
 }
 
 /// What a row of a tile reads of A at each point of the sum. An enum cannot be a const parameter.
 pub(super) mod reads {
     /// One element, which is broadcast.
     pub const ELEMENT: u8 = 0;
-    /// One vector.
-    pub const VECTOR: u8 = 1;
-    /// A vector for each column.
-    pub const VECTOR_EACH: u8 = 2;
+    /// A vector for each column, multiplied lane by lane.
+    pub const LANES: u8 = 1;
+    /// One vector for all columns. The lanes are added up at the end, as in a dot product.
+    pub const DOT: u8 = 2;
+    /// A vector for each column, and the lanes are added up.
+    pub const DOT_EACH: u8 = 3;
 }
 
-/// The most vectors in a tile of one row. Such a tile reuses nothing of B, and so is bound by memory,
-/// which is fastest in long runs.
-const fn widest_row(registers: usize, complex: bool, reads: u8) -> usize {
-    match reads {
-        reads::ELEMENT if complex => registers / 4,
-        reads::ELEMENT => registers / 2,
-        _ => MOST_VECTORS,
+impl Kind {
+    /// How many sums each vector of the tile takes.
+    pub const fn parts(self) -> usize {
+        if self.complex { 2 } else { 1 }
     }
-}
 
-/// The most rows whose sums fit the registers beside `vectors` of B and what is read of A.
-pub(super) const fn most_rows(registers: usize, vectors: usize, complex: bool, reads: u8) -> usize {
-    let parts = if complex { 2 } else { 1 };
-    if vectors > MOST_VECTORS {
-        return (vectors <= widest_row(registers, complex, reads)) as usize;
+    /// The most vectors in a tile of one row. Such a tile reuses nothing of B, and so is bound by
+    /// memory, which is fastest in long runs.
+    const fn widest_row(self, registers: usize) -> usize {
+        match self.reads {
+            reads::ELEMENT if !self.masked => registers / 2 / self.parts(),
+            _ => MAX_VECTORS,
+        }
     }
-    // With fewer than two left for A, the compiler keeps a sum on the stack.
-    let fitting = (registers - vectors - 2) / vectors / parts;
-    // Beyond these, the rows' addresses leave the general registers or nothing is gained.
-    let useful = match reads {
-        reads::ELEMENT => 8 / parts,
-        reads::VECTOR => 5 - parts,
-        _ => 3 - parts,
-    };
-    if fitting < useful { fitting } else { useful }
+
+    /// The most rows of a tile that is `vectors` wide. 0 if there is no such tile.
+    pub const fn max_rows(self, registers: usize, vectors: usize) -> usize {
+        if vectors > MAX_VECTORS {
+            return (vectors <= self.widest_row(registers)) as usize;
+        }
+        // Beside the sums and B, one register holds what is read of A, and one more a complex vector
+        // with its parts exchanged. AVX2's mask takes another.
+        let for_a = if self.reads == reads::ELEMENT { 1 } else { self.parts() };
+        let free = registers - vectors - for_a - self.masked as usize;
+        let fitting = free / vectors / self.parts();
+        // Beyond these, the rows' addresses leave the general registers or nothing is gained.
+        let useful = match self.reads {
+            reads::ELEMENT => 8 / self.parts(),
+            reads::DOT => 5 - self.parts(),
+            _ => 3 - self.parts(),
+        };
+        if fitting < useful { fitting } else { useful }
+    }
 }
 
 /// One vector of B and of C.
+///
+/// Where the lanes are no multiple of a vector, the last vector starts early and overlaps the one
+/// before it, so that no load needs a mask.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Column {
     pub offsets: Offsets,
-    pub mask: u32,
+    /// The mask of the words that no earlier column has.
+    pub own_words: u32,
 }
 
 /// A rectangle of a block that tiles of one shape cover.
@@ -74,15 +92,22 @@ pub(super) struct Tiles {
     /// Offsets in A and C.
     pub rows: Vec<[isize; 2]>,
     pub columns: Vec<Column>,
-    /// Offsets in A and B of the summed points.
+    /// Offsets in A and B of the points of the sum that have whole vectors.
     pub depth: Vec<[isize; 2]>,
-    /// How many leading points of `depth` have whole vectors, whatever the columns' masks say.
-    pub whole_depth: usize,
-    /// If the lanes of a vector are summed, the words of the one element that results. Otherwise 0.
-    pub reduced_mask: u32,
+    /// The same for the points that have only the words of `load_mask`.
+    pub masked_depth: Vec<[isize; 2]>,
+    pub load_mask: u32,
+    /// Whether the tiles also pack B as they read it. Each column then goes to a stream of adjacent
+    /// vectors in the state's buffer, at its offset for A, which a broadcast has no use for.
+    pub packs: bool,
+    /// The words that a masked kind stores.
+    pub store_mask: u32,
     /// What the products with A's imaginary parts are multiplied by, once swapped.
     pub imaginary_signs: [f64; 2],
 }
+
+/// The rectangles that cover a block, each with its kernel.
+pub(super) type Rectangles = SmallVec<[(Kernel, Tiles); 1]>;
 
 /// How many tiles go along the rows and along the columns, and their cost in cycles.
 #[derive(Clone, Copy)]
@@ -92,46 +117,42 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    /// The cheapest grid on a core with two multiply-adds and two loads a cycle.
+    /// The cheapest grid, given what a line of A's vectors and of B's costs beyond its load.
     pub fn best(
         simd: &Simd,
         kind: Kind,
         [rows, columns, depth]: [usize; 3],
-        reduces: bool,
+        [line_of_a, line_of_b]: [f64; 2],
     ) -> Self {
-        let parts = if kind.complex { 2.0 } else { 1.0 };
+        let (parts, lines) = (kind.parts() as f64, simd.bytes as f64 / LINE as f64);
+        let vector_loads = 1.0 + cost::STRADDLING * lines;
         let mut best = Self { counts: [rows, columns], cycles: f64::INFINITY };
-        let widest = if rows == 1 {
-            widest_row(simd.registers, kind.complex, kind.reads)
-        } else {
-            MOST_VECTORS
-        };
-        for most in (1..=widest.min(columns)).rev() {
-            let counts = [
-                rows.div_ceil(most_rows(simd.registers, most, kind.complex, kind.reads)),
-                columns.div_ceil(most),
-            ];
+        let widest = if rows == 1 { kind.widest_row(simd.registers) } else { MAX_VECTORS };
+        for vectors in (1..=widest.min(columns)).rev() {
+            let max_rows = kind.max_rows(simd.registers, vectors);
+            if max_rows == 0 {
+                continue;
+            }
+            let counts = [rows.div_ceil(max_rows), columns.div_ceil(vectors)];
             let (height, width) =
                 (rows as f64 / counts[0] as f64, columns as f64 / counts[1] as f64);
             let sums = height * width;
-            // A vector often straddles two lines, and then takes two loads.
-            let loads = 1.7 * width
-                + match kind.reads {
-                    reads::ELEMENT => height * parts,
-                    reads::VECTOR => 1.7 * height,
-                    _ => 1.7 * sums,
-                };
-            // A sum waits four cycles for its last step, and loads are never quite free.
-            let step = (0.5 * sums * parts).max(0.6 * loads).max(4.0) + 0.03 * (loads + width);
-            let ending = 12.0
-                + height
-                + width
-                + sums * (0.5 + 0.5 * parts + if reduces { 3.0 } else { 0.0 });
-            let cycles = counts[0] as f64 * counts[1] as f64 * (depth as f64 * step + ending);
+            let (elements_of_a, vectors_of_a, lane_sum) = match kind.reads {
+                reads::ELEMENT => (height * parts, 0.0, 0.0),
+                reads::LANES => (0.0, sums, 0.0),
+                reads::DOT => (0.0, height, cost::LANE_SUM),
+                _ => (0.0, sums, cost::LANE_SUM),
+            };
+            let loads = elements_of_a + vector_loads * (vectors_of_a + width);
+            let busiest = (cost::FMA * sums * parts).max(cost::LOAD * loads).max(cost::FMA_LATENCY);
+            let fetching = lines * (line_of_a * vectors_of_a + line_of_b * width);
+            let point = busiest + cost::HIDDEN_LOAD * loads + fetching;
+            let tile = depth as f64 * point + cost::TILE + sums * (cost::SUM * parts + lane_sum);
+            let cycles = counts[0] as f64 * counts[1] as f64 * tile;
             if cycles < best.cycles {
                 best = Self { counts, cycles };
             }
-            if rows == 1 || (most <= 2 && columns >= 2) {
+            if rows == 1 || vectors == 2 {
                 break;
             }
         }
@@ -143,7 +164,7 @@ impl Grid {
     }
 
     /// Splits `whole` into at most four rectangles, whose tiles differ by one row or one column.
-    pub fn cover(&self, simd: &Simd, kind: Kind, whole: Tiles) -> SmallVec<[(Kernel, Tiles); 1]> {
+    pub fn cover(&self, simd: &Simd, kind: Kind, whole: Tiles) -> Rectangles {
         let split = |len: usize, count: usize| {
             let (size, larger) = (len / count, len % count);
             let border = larger * (size + 1);
@@ -164,6 +185,7 @@ impl Grid {
                     columns: whole.columns[columns].to_vec(),
                     batches: whole.batches.clone(),
                     depth: whole.depth.clone(),
+                    masked_depth: whole.masked_depth.clone(),
                     ..whole
                 };
                 parts.push(((simd.tile)(kind, [height, width]), tiles));
@@ -175,10 +197,11 @@ impl Grid {
 
 impl Tiles {
     pub fn bytes(&self) -> usize {
-        let Self { batches, rows, columns, depth, .. } = self;
+        let Self { batches, rows, columns, depth, masked_depth, .. } = self;
         size_of_val(&batches[..])
             + size_of_val(&rows[..])
             + size_of_val(&columns[..])
             + size_of_val(&depth[..])
+            + size_of_val(&masked_depth[..])
     }
 }

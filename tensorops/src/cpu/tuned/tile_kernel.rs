@@ -1,37 +1,58 @@
-//! The one multiplying loop: a tile of rows by vectors, summed in registers.
+//! The microkernel: `C += A * B` for tiles of `MR` rows by `NR` vectors, summed in registers.
 //!
-//! Every address comes from a table, so the same loop reads packed buffers and strided tensors.
-//! Safety: the starts of the state must be valid at the masked words of the tables' offsets.
+//! At each point of the sum, a tile loads `NR` vectors of B, and multiplies them by what each of its
+//! `MR` rows reads of A. Every address is a row's or a column's offset plus the point's, all taken
+//! from the tables of [`Tiles`]. So the same loop reads packed buffers and strided tensors.
+//!
+//! A complex B is a real vector of alternating parts. A complex A takes two sums, one with its real
+//! part and one with its imaginary part, which are combined at the end. Where A is read in vectors,
+//! the two are taken with the vector as it lies and with its parts exchanged.
+//!
+//! Safety, for every function here: the state's starts must be valid at the tables' offsets, for
+//! whole vectors or, where a load or a store is masked, for the words in the mask.
+
+// The tile's loops count its rows and columns, whichever arrays those index.
+#![allow(clippy::needless_range_loop)]
 
 use std::marker::PhantomData;
 
 use super::state::State;
-use super::tile::reads::{ELEMENT, VECTOR, VECTOR_EACH};
-use super::tile::{Column, Kernel, Kind, STRETCH, Tiles, most_rows};
+use super::tile::reads::{DOT, DOT_EACH, ELEMENT, LANES};
+use super::tile::{Column, Kernel, Kind, Tiles, UNROLL};
 use crate::cpu::nest::{A, B, C};
 use crate::cpu::simd::{Isa, Job, Real};
 
-/// The kernel for tiles of `[rows, vectors]`, where [`most_rows`] allows that many.
+/// The kernel for tiles of `[rows, vectors]`, where [`Kind::max_rows`] allows that many.
 pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
-    fn by_type<S: Isa, R: Real>(kind: Kind, shape: [usize; 2]) -> Kernel {
-        match (kind.complex, kind.reads) {
-            (false, ELEMENT) => by_shape::<S, R, false, ELEMENT>(shape),
-            (true, ELEMENT) => by_shape::<S, R, true, ELEMENT>(shape),
-            (false, VECTOR) => by_shape::<S, R, false, VECTOR>(shape),
-            (true, VECTOR) => by_shape::<S, R, true, VECTOR>(shape),
-            (false, _) => by_shape::<S, R, false, VECTOR_EACH>(shape),
-            (true, _) => by_shape::<S, R, true, VECTOR_EACH>(shape),
+    fn by_reads<S: Isa, R: Real, const COMPLEX: bool>(kind: Kind, shape: [usize; 2]) -> Kernel {
+        match (kind.reads, kind.masked) {
+            (ELEMENT, false) => by_shape::<S, R, COMPLEX, ELEMENT, false>(shape),
+            (ELEMENT, true) => by_shape::<S, R, COMPLEX, ELEMENT, true>(shape),
+            (LANES, false) => by_shape::<S, R, COMPLEX, LANES, false>(shape),
+            (LANES, true) => by_shape::<S, R, COMPLEX, LANES, true>(shape),
+            (DOT, _) => by_shape::<S, R, COMPLEX, DOT, true>(shape),
+            _ => by_shape::<S, R, COMPLEX, DOT_EACH, true>(shape),
         }
     }
-    if kind.double { by_type::<S, f64>(kind, shape) } else { by_type::<S, f32>(kind, shape) }
+    match (kind.double, kind.complex) {
+        (false, false) => by_reads::<S, f32, false>(kind, shape),
+        (false, true) => by_reads::<S, f32, true>(kind, shape),
+        (true, false) => by_reads::<S, f64, false>(kind, shape),
+        (true, true) => by_reads::<S, f64, true>(kind, shape),
+    }
 }
 
-fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8>(shape: [usize; 2]) -> Kernel {
+fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8, const MASKED: bool>(
+    shape: [usize; 2],
+) -> Kernel {
     macro_rules! shapes {
         ($($rows:literal)*) => {$(shapes!($rows: 1 2 3 4);)*};
         ($rows:literal: $($vectors:literal)*) => {$(
-            if const { $rows <= most_rows(S::REGISTERS, $vectors, COMPLEX, READS) } && shape == [$rows, $vectors] {
-                return S::enter::<Tile<R, $rows, $vectors, COMPLEX, READS>>;
+            if const {
+                let kind = Kind { double: R::DOUBLE, complex: COMPLEX, reads: READS, masked: MASKED };
+                $rows <= kind.max_rows(S::REGISTERS, $vectors)
+            } && shape == [$rows, $vectors] {
+                return S::enter::<Tile<R, $rows, $vectors, COMPLEX, READS, MASKED>>;
             }
         )*};
     }
@@ -40,137 +61,249 @@ fn by_shape<S: Isa, R: Real, const COMPLEX: bool, const READS: u8>(shape: [usize
     unreachable!("there is no tile of shape {shape:?}")
 }
 
-/// `COMPLEX`: A is complex. `READS`: how A is read.
-struct Tile<R, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8>(
-    PhantomData<R>,
-);
+/// The last three parameters are the fields of [`Kind`].
+struct Tile<
+    R,
+    const MR: usize,
+    const NR: usize,
+    const COMPLEX: bool,
+    const READS: u8,
+    const MASKED: bool,
+>(PhantomData<R>);
 
 /// The sums of B's vectors times A's real parts, and times its imaginary parts.
-type Sums<S, const ROWS: usize, const VECTORS: usize> = [[[S; VECTORS]; ROWS]; 2];
+type Sums<S, const MR: usize, const NR: usize> = [[[S; NR]; MR]; 2];
 
-impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8>
-    Tile<R, ROWS, VECTORS, COMPLEX, READS>
-{
+/// Where one tile reads.
+struct Inputs<const MR: usize, const NR: usize> {
+    rows: [*const u8; MR],
+    columns: [*const u8; NR],
+    /// The columns' offsets in A, for the kinds in which A differs from column to column.
+    columns_in_a: [isize; NR],
+}
+
+impl<const MR: usize, const NR: usize> Inputs<MR, NR> {
+    /// Loads a column's vector at a point of the sum, and stores it to its stream in any `copy`.
     #[inline(always)]
-    unsafe fn multiply<S: Isa, const MASKED: bool>(
-        [by_real, by_imaginary]: &mut Sums<S, ROWS, VECTORS>,
-        a: &[*const u8; ROWS],
-        b: *const u8,
-        columns: &[Column; VECTORS],
-        depth: &[[isize; 2]],
-    ) {
-        let mut b = [b; VECTORS];
-        for j in 0..VECTORS {
-            b[j] = b[j].wrapping_offset(columns[j].offsets[B]);
+    unsafe fn vector_of_b<S: Isa>(
+        &self,
+        column: usize,
+        point: isize,
+        mask: Option<u32>,
+        copy: Option<*mut u8>,
+    ) -> S {
+        // SAFETY: see the module.
+        unsafe {
+            let vector: S = load(self.columns[column].wrapping_offset(point), mask);
+            if let Some(copy) = copy {
+                vector.store(copy.wrapping_offset(self.columns_in_a[column]));
+            }
+            vector
         }
-        for &[in_a, in_b] in depth {
-            // SAFETY: see the module.
-            unsafe {
-                let mut vectors = [S::zero(); VECTORS];
-                for j in 0..VECTORS {
-                    vectors[j] = load::<S, MASKED>(b[j].wrapping_offset(in_b), columns[j].mask);
+    }
+}
+
+#[inline(always)]
+unsafe fn load<S: Isa>(from: *const u8, mask: Option<u32>) -> S {
+    // SAFETY: see the module.
+    unsafe {
+        match mask {
+            Some(mask) => S::load_part(from, mask),
+            None => S::load(from),
+        }
+    }
+}
+
+impl<
+    R: Real,
+    const MR: usize,
+    const NR: usize,
+    const COMPLEX: bool,
+    const READS: u8,
+    const MASKED: bool,
+> Tile<R, MR, NR, COMPLEX, READS, MASKED>
+{
+    /// Whether the lanes of a vector are added up at the end.
+    const IS_DOT: bool = READS == DOT || READS == DOT_EACH;
+
+    const PARTS: usize = if COMPLEX { 2 } else { 1 };
+
+    /// The real part (0) or the imaginary part (1) of an element of A, in every lane.
+    #[inline(always)]
+    unsafe fn broadcast<S: Isa>(a: *const u8, part: usize) -> S {
+        // SAFETY: see the module.
+        unsafe { if COMPLEX { S::load_splat_half::<R>(a, part) } else { S::load_splat::<R>(a) } }
+    }
+
+    /// Adds the products at one point of the sum, which is at these offsets in A and B. If there is
+    /// a `copy`, B's vectors are also stored there.
+    #[inline(always)]
+    unsafe fn multiply<S: Isa>(
+        sums: &mut Sums<S, MR, NR>,
+        inputs: &Inputs<MR, NR>,
+        [in_a, in_b]: [isize; 2],
+        mask: Option<u32>,
+        copy: Option<*mut u8>,
+    ) {
+        // SAFETY: see the module.
+        unsafe {
+            if READS == ELEMENT && MR == 1 {
+                // A lone row is too wide to hold all its vectors of B at once.
+                let a = inputs.rows[0].wrapping_offset(in_a);
+                let x = [Self::broadcast::<S>(a, 0), Self::broadcast::<S>(a, 1)];
+                for j in 0..NR {
+                    let b = inputs.vector_of_b(j, in_b, mask, copy);
+                    for part in 0..Self::PARTS {
+                        sums[part][0][j].accumulate::<R>(x[part], b);
+                    }
                 }
-                for i in 0..ROWS {
-                    let a = a[i].wrapping_offset(in_a);
-                    for j in 0..VECTORS {
-                        let [real, imaginary] = if READS != ELEMENT {
-                            let column =
-                                if READS == VECTOR_EACH { &columns[j] } else { &columns[0] };
-                            let x = load::<S, MASKED>(
-                                a.wrapping_offset(column.offsets[A]),
-                                column.mask,
-                            );
-                            if COMPLEX { x.butterfly(x, R::WORDS) } else { [x; 2] }
-                        } else {
-                            [
-                                S::load_splat::<R>(a),
-                                S::load_splat::<R>(a.add(usize::from(COMPLEX) * size_of::<R>())),
-                            ]
-                        };
-                        by_real[i][j] = real.mul_add::<R>(vectors[j], by_real[i][j]);
-                        if COMPLEX {
-                            by_imaginary[i][j] =
-                                imaginary.mul_add::<R>(vectors[j], by_imaginary[i][j]);
+                return;
+            }
+            let mut b = [S::zero(); NR];
+            for j in 0..NR {
+                b[j] = inputs.vector_of_b(j, in_b, mask, copy);
+            }
+            for i in 0..MR {
+                let a = inputs.rows[i].wrapping_offset(in_a);
+                if READS == ELEMENT {
+                    for (part, sums) in sums.iter_mut().take(Self::PARTS).enumerate() {
+                        let x = Self::broadcast::<S>(a, part);
+                        for j in 0..NR {
+                            sums[i][j].accumulate::<R>(x, b[j]);
                         }
+                    }
+                    continue;
+                }
+                let mut x = [S::zero(); 2];
+                for j in 0..NR {
+                    if READS != DOT || j == 0 {
+                        let column = if READS == DOT { 0 } else { inputs.columns_in_a[j] };
+                        let vector: S = load(a.wrapping_offset(column), mask);
+                        x = if COMPLEX { [vector, vector.swap_pairs::<R>()] } else { [vector; 2] };
+                    }
+                    for part in 0..Self::PARTS {
+                        sums[part][i][j].accumulate::<R>(x[part], b[j]);
                     }
                 }
             }
         }
     }
 
+    /// Adds the products at all of `points`.
     #[inline(always)]
-    unsafe fn finish<S: Isa>(
-        [mut sums, by_imaginary]: Sums<S, ROWS, VECTORS>,
+    unsafe fn multiply_along<S: Isa>(
+        sums: &mut Sums<S, MR, NR>,
+        inputs: &Inputs<MR, NR>,
+        mut points: &[[isize; 2]],
+        mask: Option<u32>,
+        state: &mut State,
+    ) {
+        // With 16 registers, even the largest tile has only six cycles of arithmetic for each point.
+        // A core that issues four instructions a cycle has none left for the loop's own.
+        let unrolls = const {
+            S::REGISTERS == 16 && READS == ELEMENT && !MASKED && MR * NR * Self::PARTS >= 10
+        };
+        while !points.is_empty() {
+            let mut stretch = state.prefetcher.take(&mut points);
+            // SAFETY: see the module.
+            unsafe {
+                while unrolls && let Some((some, rest)) = stretch.split_first_chunk::<UNROLL>() {
+                    let [first, second, third, fourth] = some;
+                    Self::multiply(sums, inputs, *first, mask, None);
+                    Self::multiply(sums, inputs, *second, mask, None);
+                    Self::multiply(sums, inputs, *third, mask, None);
+                    Self::multiply(sums, inputs, *fourth, mask, None);
+                    stretch = rest;
+                }
+                for &point in stretch {
+                    Self::multiply(sums, inputs, point, mask, None);
+                }
+            }
+        }
+    }
+
+    /// Sets the tile of C to `beta * C + alpha * sums`.
+    #[inline(always)]
+    unsafe fn store<S: Isa>(
+        [mut sums, mut by_imaginary]: Sums<S, MR, NR>,
+        c: [[*mut u8; NR]; MR],
+        columns: &[Column; NR],
         tiles: &Tiles,
-        c: *mut u8,
-        (rows, columns): (&[[isize; 2]; ROWS], &[Column; VECTORS]),
         state: &State,
     ) {
         // Branches stay outside the loops over the tile, so that each loop is straight code.
         macro_rules! each {
             (|$x:ident, $i:ident, $j:ident| $body:expr) => {
-                for $i in 0..ROWS {
-                    for $j in 0..VECTORS {
+                for $i in 0..MR {
+                    for $j in 0..NR {
                         let $x = sums[$i][$j];
                         sums[$i][$j] = $body;
                     }
                 }
             };
         }
-        let scaling = &state.scaling;
-        let mut masks = [tiles.reduced_mask; VECTORS];
+        let mask = tiles.store_mask;
         // SAFETY: see the module.
         unsafe {
+            if COMPLEX && READS != ELEMENT {
+                // With A's parts as they lie and exchanged, the two sums have traded odd lanes.
+                let odd = if R::DOUBLE { 0xCCCC } else { 0xAAAA };
+                each!(|x, i, j| {
+                    let other = by_imaginary[i][j];
+                    by_imaginary[i][j] = other.blend(x, odd);
+                    x.blend(other, odd)
+                });
+            }
             if COMPLEX {
                 let signs = S::pairs::<R>(tiles.imaginary_signs);
                 each!(|x, i, j| by_imaginary[i][j].swap_pairs::<R>().mul_add::<R>(signs, x));
             }
-            if READS != ELEMENT && tiles.reduced_mask != 0 {
+            if Self::IS_DOT {
                 each!(|x, i, j| x.fold::<R>(8).fold::<R>(4).fold::<R>(2 * usize::from(!R::DOUBLE)));
-                if !COMPLEX && tiles.reduced_mask.count_ones() as usize == R::WORDS {
+                // A real A may still meet a complex B, whose two parts must stay apart.
+                if !COMPLEX && mask.count_ones() as usize == R::WORDS {
                     each!(|x, i, j| x.fold::<R>(R::WORDS));
                 }
-            } else {
-                for j in 0..VECTORS {
-                    masks[j] = columns[j].mask;
+            }
+            if !state.scaling.is_plain() {
+                // Hidden, or the compiler would prepare these vectors at the start of every call.
+                let scaling = std::hint::black_box(&state.scaling);
+                if scaling.scales && scaling.crosses() {
+                    each!(|x, i, j| scaling.times_alpha::<S, R>(x, true));
+                } else if scaling.scales {
+                    each!(|x, i, j| scaling.times_alpha::<S, R>(x, false));
+                }
+                if scaling.beta != 0.0 && MASKED {
+                    each!(|x, i, j| scaling.plus_old::<S, R>(x, S::load_part(c[i][j], mask)));
+                } else if scaling.beta != 0.0 {
+                    // A column that overlaps the one before it must not add to their shared words.
+                    each!(|x, i, j| {
+                        let old = S::load(c[i][j]);
+                        old.blend(scaling.plus_old::<S, R>(x, old), columns[j].own_words)
+                    });
                 }
             }
-            if scaling.scales && scaling.crosses() {
-                each!(|x, i, j| scaling.times_alpha::<S, R>(x, true));
-            } else if scaling.scales {
-                each!(|x, i, j| scaling.times_alpha::<S, R>(x, false));
+            if MASKED {
+                return S::store_parts(sums.as_flattened_mut(), c.as_flattened(), mask);
             }
-            let mut c = [c; VECTORS];
-            for j in 0..VECTORS {
-                c[j] = c[j].wrapping_offset(columns[j].offsets[C]);
+            for i in 0..MR {
+                // Backwards, so that shared words end with the values of the column that owns them.
+                for j in (0..NR).rev() {
+                    sums[i][j].store(c[i][j]);
+                }
             }
-            let mut in_c = [0; ROWS];
-            for i in 0..ROWS {
-                in_c[i] = rows[i][1];
-            }
-            if scaling.beta != 0.0 {
-                each!(|x, i, j| scaling.plus_old::<S, R>(
-                    x,
-                    c[j].wrapping_offset(in_c[i]),
-                    masks[j]
-                ));
-            }
-            each!(|x, i, j| {
-                x.store_part(c[j].wrapping_offset(in_c[i]), masks[j]);
-                x
-            });
         }
     }
 }
 
-#[inline(always)]
-unsafe fn load<S: Isa, const MASKED: bool>(from: *const u8, mask: u32) -> S {
-    // SAFETY: see the module.
-    unsafe { if MASKED { S::load_part(from, mask) } else { S::load(from) } }
-}
-
-impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, const READS: u8> Job
-    for Tile<R, ROWS, VECTORS, COMPLEX, READS>
+impl<
+    R: Real,
+    const MR: usize,
+    const NR: usize,
+    const COMPLEX: bool,
+    const READS: u8,
+    const MASKED: bool,
+> Job for Tile<R, MR, NR, COMPLEX, READS, MASKED>
 {
     type Plan = Tiles;
     type State = State;
@@ -178,36 +311,43 @@ impl<R: Real, const ROWS: usize, const VECTORS: usize, const COMPLEX: bool, cons
     #[inline(always)]
     unsafe fn run<S: Isa>(tiles: &Tiles, state: &mut State) {
         for batch in &tiles.batches {
-            let b = state.starts[B].wrapping_offset(batch[B]);
-            let c = state.starts[C].wrapping_offset(batch[C]);
-            // A's rows stay in the nearest cache while B's vectors pass by.
-            for rows in tiles.rows.as_chunks::<ROWS>().0 {
-                for columns in tiles.columns.as_chunks::<VECTORS>().0 {
-                    let mut a = [state.starts[A].wrapping_offset(batch[A]).cast_const(); ROWS];
-                    for i in 0..ROWS {
-                        a[i] = a[i].wrapping_offset(rows[i][0]);
+            let [a, b, c] = [A, B, C].map(|at| state.starts[at].wrapping_offset(batch[at]));
+            // A's rows stay in L1 while B's columns pass by.
+            for rows in tiles.rows.as_chunks::<MR>().0 {
+                for columns in tiles.columns.as_chunks::<NR>().0 {
+                    let mut inputs =
+                        Inputs::<MR, NR> { rows: [a; MR], columns: [b; NR], columns_in_a: [0; NR] };
+                    for i in 0..MR {
+                        inputs.rows[i] = a.wrapping_offset(rows[i][0]);
                     }
-                    let mut common = S::FULL;
-                    for column in columns {
-                        common &= column.mask;
+                    for j in 0..NR {
+                        inputs.columns[j] = b.wrapping_offset(columns[j].offsets[B]);
+                        inputs.columns_in_a[j] = columns[j].offsets[A];
                     }
-                    let whole =
-                        if common == S::FULL { tiles.depth.len() } else { tiles.whole_depth };
-                    // SAFETY: see the module. `whole_depth` is at most the depth.
+                    // SAFETY: see the module.
                     unsafe {
-                        let (whole, ragged) = tiles.depth.split_at_unchecked(whole);
-                        let mut sums = [[[S::zero(); VECTORS]; ROWS]; 2];
-                        // A long burst of prefetches would stall the multiplications.
-                        for stretch in whole.chunks(STRETCH) {
-                            state.ahead.step();
-                            Self::multiply::<S, false>(&mut sums, &a, b, columns, stretch);
+                        let mut sums = [[[S::zero(); NR]; MR]; 2];
+                        if const { READS == ELEMENT && !MASKED } && tiles.packs {
+                            let mut copy = state.buffer;
+                            for &point in &tiles.depth {
+                                Self::multiply(&mut sums, &inputs, point, None, Some(copy));
+                                copy = copy.wrapping_add(S::BYTES);
+                            }
+                        } else if Self::IS_DOT || !MASKED {
+                            Self::multiply_along(&mut sums, &inputs, &tiles.depth, None, state);
                         }
-
-                        for stretch in ragged.chunks(STRETCH) {
-                            state.ahead.step();
-                            Self::multiply::<S, true>(&mut sums, &a, b, columns, stretch);
+                        if MASKED {
+                            let (points, mask) = (&tiles.masked_depth, Some(tiles.load_mask));
+                            Self::multiply_along(&mut sums, &inputs, points, mask, state);
                         }
-                        Self::finish(sums, tiles, c, (rows, columns), state);
+                        let mut targets = [[c; NR]; MR];
+                        for j in 0..NR {
+                            let column = c.wrapping_offset(columns[j].offsets[C]);
+                            for i in 0..MR {
+                                targets[i][j] = column.wrapping_offset(rows[i][1]);
+                            }
+                        }
+                        Self::store(sums, targets, columns, tiles, state);
                     }
                 }
             }

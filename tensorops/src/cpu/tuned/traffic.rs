@@ -1,15 +1,14 @@
 //! What it costs to bring a block of a tensor into the cache.
 
+use super::prefetch::Lines;
 use super::{chain, expand};
-use crate::cpu::machine::caches;
+use crate::cpu::caches::{Caches, caches};
+use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{Axis, Loops};
 
 /// Addresses this far apart share a cache set, whatever the page table does.
 pub(super) const PAGE: usize = 4096;
-
-/// What a jump to a new run on a new page costs, in lines.
-pub(super) const JUMP: f64 = 3.0;
 
 /// The bytes of the distinct elements that `axes` reach in a tensor.
 pub(super) fn bytes(axes: &[Axis], tensor: usize, size: usize) -> f64 {
@@ -18,35 +17,55 @@ pub(super) fn bytes(axes: &[Axis], tensor: usize, size: usize) -> f64 {
         .fold(size as f64, |bytes, axis| bytes * axis.extent as f64)
 }
 
-/// The cycles for one line of a tensor of this many bytes, beyond those for a line in the second cache.
+/// Whether an operand of this size stays in L1 beside the other two.
+pub(super) fn stays_in_l1(bytes: f64) -> bool {
+    bytes <= cost::UNBLOCKED_SHARE * caches().l1 as f64
+}
+
+/// The cycles for one line of a permute over this many bytes.
 pub(super) fn line_cycles(bytes: f64) -> f64 {
-    match caches() {
-        caches if bytes <= caches.second as f64 / 4.0 => 0.5,
-        caches if bytes <= caches.third as f64 / 2.0 => 2.0,
-        _ => 5.0,
-    }
+    let Caches { l2, l3, .. } = *caches();
+    let [in_l2, in_l3] = cost::PERMUTED_SHARES;
+    let level = usize::from(bytes > in_l2 * l2 as f64) + usize::from(bytes > in_l3 * l3 as f64);
+    cost::PERMUTED_LINE[level]
 }
 
-/// Whether a step over this many bytes goes to main memory. Others share the last cache too.
+/// Whether a permute over this many bytes goes to main memory.
 pub(super) fn exceeds_caches(bytes: f64) -> bool {
-    bytes > 0.7 * caches().third as f64
+    bytes > cost::STREAMED_L3_SHARE * caches().l3 as f64
 }
 
-/// The lines of a block to fetch ahead, from the `wanted` tensors, whose sizes are `bytes`.
-pub(super) fn lines_ahead(
-    block: &[Axis],
-    sizes: [usize; 3],
-    bytes: [f64; 3],
-    wanted: impl Fn(usize) -> bool,
-) -> Vec<isize> {
-    let (mut lines, second) = (Vec::new(), caches().second as f64);
-    for tensor in (0..3).filter(|&tensor| wanted(tensor) && bytes[tensor] > second / 2.0) {
-        let footprint = Footprint::of(block, tensor, sizes[tensor]);
-        if footprint.lines() * (LINE as f64) < second / 3.0 {
-            lines.append(&mut footprint.line_offsets(block, tensor));
-        }
+/// Whether the points of a sum fall in so few sets of L1 that they evict one another.
+///
+/// L1's sets repeat every page, and it has eight ways or more.
+pub(super) fn conflicts(axes: &[Axis], tensor: usize) -> bool {
+    let summed = axes.iter().filter(|axis| axis.is_summed() && axis.extent > 1);
+    let (points, strides) = summed.fold((1_usize, 0), |(points, strides), axis| {
+        (points.saturating_mul(axis.extent), strides | axis.strides[tensor].unsigned_abs())
+    });
+    points > 8 && strides != 0 && strides % (PAGE / 4) == 0
+}
+
+/// What it costs to bring a block into L2, when so many bytes are touched between two uses of a
+/// line: as the processor would by itself, and with our prefetching.
+pub(super) fn fetch_cycles(footprint: &Footprint, distance: f64) -> [f64; 2] {
+    let Caches { l2, l3, .. } = *caches();
+    let price = |fetch: cost::Fetch| {
+        let lines = (footprint.runs * footprint.run_bytes) as f64 / LINE as f64;
+        fetch.line * lines + fetch.run * footprint.runs as f64 + fetch.page * footprint.pages as f64
+    };
+    if distance <= l2 as f64 {
+        return [price(cost::FROM_L2), f64::INFINITY];
     }
-    lines
+    let [first, last] = cost::L3_SHARES;
+    let missed = ((distance / l3 as f64 - first) / (last - first)).clamp(0.0, 1.0);
+    [[cost::FROM_L3, cost::FROM_MEMORY], [cost::PREFETCHED_FROM_L3, cost::PREFETCHED_FROM_MEMORY]]
+        .map(|[hit, miss]| (1.0 - missed) * price(hit) + missed * price(miss))
+}
+
+/// The lines of one tensor's block.
+pub(super) fn lines(block: &[Axis], tensor: usize, size: usize) -> Vec<Lines> {
+    Lines::group(&Footprint::of(block, tensor, size).line_offsets(block, tensor))
 }
 
 /// A block of one tensor, as runs of memory.
@@ -99,7 +118,7 @@ impl Footprint {
 
     /// The lines touched. Users' arrays seldom start at a line, so each run takes about one more.
     pub fn lines(&self) -> f64 {
-        self.runs as f64 * (self.run_bytes as f64 / LINE as f64 + 0.75)
+        self.runs as f64 * (self.run_bytes as f64 / LINE as f64 + cost::STRADDLING)
     }
 
     /// The lines touched, and as many again as the jumps to each run and page cost.
@@ -123,13 +142,14 @@ impl Footprint {
         axes
     }
 
-    /// An offset in each line, with the tensor's number in its low bits.
+    /// An offset in each line.
     fn line_offsets(&self, block: &[Axis], tensor: usize) -> Vec<isize> {
         let backwards = block.iter().enumerate().filter(|(place, _)| self.within >> place & 1 == 1);
         let first: isize =
             backwards.map(|(_, axis)| axis.offsets(axis.extent - 1)[tensor].min(0)).sum();
-        let in_run = (0..self.run_bytes).step_by(LINE).chain([self.run_bytes - 1]);
-        let mut lines = in_run.map(|byte| (first + byte as isize) & !3 | tensor as isize).collect();
+        let last = Some(self.run_bytes - 1).filter(|last| last % LINE >= 4);
+        let in_run = (0..self.run_bytes).step_by(LINE).chain(last);
+        let mut lines = in_run.map(|byte| first + byte as isize).collect();
         expand(&mut lines, &self.between(block, tensor), |line, step| line + step[tensor]);
         lines
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::cpu::nest::{self, Axis, Loops, Offsets};
 
 /// Each axis that its blocks do not divide doubles the number of block shapes to plan.
-pub(super) const MOST_RAGGED: usize = 4;
+pub(super) const MAX_RAGGED: usize = 4;
 
 /// Which of the three nested groups of loops an axis's blocks belong to.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +15,17 @@ pub(super) enum Level {
     Inner,
     Summed,
     Outer,
+}
+
+impl Level {
+    /// In a contraction, rows are the inner loops, so that a block of B is packed once for all of them.
+    pub fn of(axis: &Axis) -> Self {
+        match axis {
+            _ if axis.is_summed() => Self::Summed,
+            _ if axis.is_row() => Self::Inner,
+            _ => Self::Outer,
+        }
+    }
 }
 
 /// A loop over the blocks of one axis.
@@ -101,17 +112,6 @@ impl<P> Blocks<P> {
         self.counts == [1; 3]
     }
 
-    /// Whether a tensor's block changes from most blocks to the next.
-    pub fn moves_often(&self, tensor: usize) -> bool {
-        let mut passed = 1;
-        let mut frequent = self.levels.iter().flatten().take_while(|stride| {
-            let is_frequent = passed < 8;
-            passed *= stride.blocks;
-            is_frequent
-        });
-        frequent.any(|stride| stride.step[tensor] != 0)
-    }
-
     fn advanced(&self, mut from: Position, level: Level, mut number: usize) -> Position {
         for stride in &self.levels[level as usize] {
             let index = number % stride.blocks;
@@ -122,32 +122,55 @@ impl<P> Blocks<P> {
         from
     }
 
-    /// Visits each block of the tasks, with the one that follows it.
+    /// The blocks of the tasks, panel by panel. A panel's blocks differ only in the inner loops.
     ///
-    /// The summed loops go outside the inner ones, so that a block of B serves all of those.
-    pub fn walk(&self, tasks: Range<usize>, mut visit: impl FnMut(Position, Option<Position>)) {
+    /// The summed loops go outside the inner ones, so that one block of B serves a whole panel.
+    fn panels(&self, tasks: Range<usize>) -> impl Iterator<Item = (Position, Range<usize>)> {
         let [inner, summed, _] = self.counts;
-        let mut waiting = None;
-        for outer in tasks.start / inner..tasks.end.div_ceil(inner) {
+        (tasks.start / inner..tasks.end.div_ceil(inner)).flat_map(move |outer| {
             let origin = Position { offsets: [0; 3], shape: 0, is_first: true };
             let origin = self.advanced(origin, Level::Outer, outer);
-            let range =
+            let numbers =
                 tasks.start.saturating_sub(outer * inner)..inner.min(tasks.end - outer * inner);
-            for part in 0..summed {
-                let origin =
-                    Position { is_first: part == 0, ..self.advanced(origin, Level::Summed, part) };
-                for number in range.clone() {
-                    let next = self.advanced(origin, Level::Inner, number);
-                    if let Some(position) = waiting.replace(next) {
-                        visit(position, Some(next));
-                    }
-                }
+            (0..summed).map(move |part| {
+                let start = self.advanced(origin, Level::Summed, part);
+                (Position { is_first: part == 0, ..start }, numbers.clone())
+            })
+        })
+    }
+
+    /// Visits each block of the tasks.
+    pub fn walk(&self, tasks: Range<usize>, mut visit: impl FnMut(Visit)) {
+        let at = |origin, number| self.advanced(origin, Level::Inner, number);
+        let firsts = |(origin, numbers): (Position, Range<usize>)| {
+            (at(origin, numbers.start), origin, numbers)
+        };
+        let mut panels = self.panels(tasks).map(firsts).peekable();
+        while let Some((mut position, origin, numbers)) = panels.next() {
+            let next_panel = panels.peek().map(|panel| panel.0);
+            for number in numbers.clone() {
+                let next = if number + 1 < numbers.end {
+                    Some(at(origin, number + 1))
+                } else {
+                    next_panel
+                };
+                let (number, panel_len) = (number - numbers.start, numbers.len());
+                visit(Visit { position, next, next_panel, number, panel_len });
+                position = next.unwrap_or(position);
             }
         }
-        if let Some(last) = waiting {
-            visit(last, None);
-        }
     }
+}
+
+/// A block, and what follows it.
+pub(super) struct Visit {
+    pub position: Position,
+    pub next: Option<Position>,
+    /// The first block of the next panel.
+    pub next_panel: Option<Position>,
+    /// The block's number in its panel, and how many blocks that has.
+    pub number: usize,
+    pub panel_len: usize,
 }
 
 impl Position {

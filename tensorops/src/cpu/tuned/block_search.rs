@@ -4,13 +4,12 @@
 
 use smallvec::SmallVec;
 
-use super::blocks::MOST_RAGGED;
+use super::block_walk::MAX_RAGGED;
+use crate::cpu::cost;
 use crate::cpu::nest::{self, Axis, B, C, Loops};
 
-/// What starting a block costs.
-pub(super) const BLOCK_CYCLES: f64 = 100.0;
-
 /// About `wanted`, so that the blocks of an axis are of nearly one size, and a multiple of `quantum`.
+/// An axis that is short, or only a quarter longer than wanted, stays whole.
 fn even(extent: usize, wanted: usize, quantum: usize) -> usize {
     if extent <= (wanted + wanted / 4).max(4) {
         return extent;
@@ -22,7 +21,9 @@ fn even(extent: usize, wanted: usize, quantum: usize) -> usize {
 fn priced(axes: &[Axis], block: &[Axis], cost: impl Fn(&[Axis]) -> Option<f64>) -> Option<f64> {
     let ragged =
         axes.iter().zip(block).filter(|(axis, part)| axis.extent % part.extent != 0).count();
-    (ragged <= MOST_RAGGED).then(|| cost(block))?.map(|cost| cost * (1.0 + 0.001 * ragged as f64))
+    (ragged <= MAX_RAGGED)
+        .then(|| cost(block))?
+        .map(|cost| cost * (1.0 + cost::SHARE_FOR_RAGGED_AXIS * ragged as f64))
 }
 
 /// The positions of the axes that move in `tensor`, the fastest first.
@@ -98,7 +99,7 @@ pub(super) fn grown(
                 seen_groups |= group;
             }
         }
-        let (mut best, mut bar) = (None, 0.002);
+        let (mut best, mut bar) = (None, cost::MIN_GAIN_OF_GROWTH);
         for place in (0..axes.len()).filter(|place| next_up >> place & 1 == 1) {
             let now = block[place].extent;
             let sizes = [2 * now, now + now / 2]

@@ -1,0 +1,190 @@
+//! The constants of the cost model, in cycles of one core unless their names say otherwise.
+//!
+//! Each says where its value came from:
+//!
+//! - *Ports*: the execution units of Zen 2 to 5, Skylake, Ice Lake and Neoverse N1 and N2, which agree.
+//!   `benches/tuning/loops.py` prices the kernels on such cores.
+//! - *Timed*: a kernel alone, on a Zen 5.
+//! - *Fitted*: least squares on the times of some 25,000 plans for 100 contractions, with AVX-512 and
+//!   with AVX2 on a Zen 5, and then rounded.
+//! - *Margin*: a choice that costs the Zen 5 little, for the sake of cores with less cache or foresight.
+
+// A tile, at each point of its sum.
+
+/// Ports: two multiply-adds a cycle.
+pub(crate) const FMA: f64 = 0.5;
+/// Ports: a sum waits four cycles for its last multiply-add. The half is a margin for scheduling.
+pub(super) const FMA_LATENCY: f64 = 4.5;
+/// Ports: two vector loads a cycle, and a tenth more, since the tables' loads share the ports.
+pub(crate) const LOAD: f64 = 0.55;
+/// Timed: what a load costs even where the multiply-adds hide it.
+pub(super) const HIDDEN_LOAD: f64 = 0.02;
+/// The share of a user's lines that some vector straddles, which takes a second load. Allocators
+/// align to 16 bytes, so three arrays in four start inside a line.
+pub(super) const STRADDLING: f64 = 0.75;
+/// Fitted: a line of vectors that is not in L1: from a packed buffer, and from where it lies.
+pub(super) const PACKED_LINE: f64 = 0.06;
+pub(super) const STRIDED_LINE: f64 = 0.35;
+/// Timed: the same where its stride sends the whole sum to a few sets of L1.
+pub(super) const CONFLICTING_LINE: f64 = 1.2;
+/// Timed: an element of A that has a line to itself.
+pub(super) const SCATTERED_ELEMENT: f64 = 2.0;
+
+// A tile, once.
+
+/// Fitted: finding its addresses, and leaving its loop.
+pub(super) const TILE: f64 = 12.0;
+/// Timed: clearing and storing one sum, beyond what the next tile hides.
+pub(super) const SUM: f64 = 0.5;
+/// The same with its share of a tile of 12.
+pub(crate) const STORED_SUM: f64 = SUM + TILE / 12.0;
+/// Ports: three shuffles and three additions, to add up a vector's lanes.
+pub(crate) const LANE_SUM: f64 = 3.0;
+
+// A move within L1, for each vector.
+
+/// Timed: the call, and the buffer that it needs.
+pub(crate) const MOVE: f64 = 60.0;
+/// Timed: a load and a store. Most of it is for straddling lines, so it is for 64 bytes.
+pub(super) const COPIED_LINE: f64 = 1.6;
+/// Timed: the offsets and the loop of any move.
+pub(super) const MOVED_VECTOR: f64 = 0.4;
+/// Ports: each of a transposition's log2(side) stages of shuffles.
+pub(super) const TRANSPOSE_STAGE: f64 = 0.4;
+/// Timed: the tables and the tests of one transposed square.
+pub(super) const TRANSPOSED_SQUARE: f64 = 3.0;
+/// Fitted: each window that a gathered vector is merged from: a load, a permute and a blend.
+pub(crate) const WINDOW: f64 = 1.5;
+/// Timed: the factor on windows that are a page or more apart, which also miss the first TLB.
+pub(super) const FAR_WINDOWS: f64 = 1.25;
+/// Timed: a line of B that the first tile packs as it reads it.
+pub(super) const LINE_PACKED_BY_TILE: f64 = 0.5;
+/// Fitted: more for each line of a buffer that does not stay in L1.
+pub(super) const SPILLED_LINE: f64 = 1.3;
+/// A typical vector between two layouts: a square of 8, with half of it spilled.
+pub(crate) const TYPICAL_MOVE: f64 = COPIED_LINE
+    + MOVED_VECTOR
+    + 3.0 * TRANSPOSE_STAGE
+    + TRANSPOSED_SQUARE / 8.0
+    + SPILLED_LINE / 2.0;
+/// Margin: the factor on that for a move whose lanes are not chosen yet, and may need a gather.
+pub(crate) const UNKNOWN_MOVE_FACTOR: f64 = 1.2;
+
+// When an operand that could be read in place repays its packing.
+
+/// Timed: the rows of A that multiply B, and the same where B's strides conflict in L1.
+pub(super) const ROWS_TO_PACK_B: f64 = 40.0;
+pub(super) const ROWS_TO_PACK_CONFLICTING_B: f64 = 16.0;
+/// Timed: the vectors of B that multiply an A whose sum is not contiguous, if A's strides conflict or
+/// it is so many times the size of L1.
+pub(super) const VECTORS_TO_PACK_A: f64 = 16.0;
+pub(super) const FAR_A_IN_L1S: f64 = 4.0;
+/// Timed: where vectors multiply vectors, the uses of each. A tile of dot products shares its loads.
+pub(super) const USES_TO_PACK: f64 = 6.0;
+pub(super) const SHARED_USES_TO_PACK: f64 = 48.0;
+/// Timed: a thread takes at least this many rows at once, since it packs B for them by itself.
+pub(super) const ROWS_PER_TASK_RANGE: usize = 256;
+
+// A block, and bringing it into L2.
+
+/// Fitted: finding a block, and calling its kernels.
+pub(super) const BLOCK: f64 = 100.0;
+
+/// What a tensor's block costs for each line, each contiguous run and each page that it touches.
+#[derive(Clone, Copy)]
+pub(super) struct Fetch {
+    pub line: f64,
+    pub run: f64,
+    pub page: f64,
+}
+
+/// Fitted: a tensor that is in L2 already.
+pub(super) const FROM_L2: Fetch = Fetch { line: 0.25, run: 0.25, page: 0.0 };
+/// Fitted, and the runs and pages doubled as a margin: with the processor's own prefetching.
+pub(super) const FROM_L3: Fetch = Fetch { line: 0.6, run: 2.0, page: 2.0 };
+/// Fitted: the same from main memory.
+pub(super) const FROM_MEMORY: Fetch = Fetch { line: 4.0, run: 12.0, page: 12.0 };
+/// Fitted: with our prefetching, which costs its instructions and hides the rest.
+pub(super) const PREFETCHED_FROM_L3: Fetch = Fetch { line: 1.3, run: 2.0, page: 0.0 };
+pub(super) const PREFETCHED_FROM_MEMORY: Fetch = Fetch { line: 2.7, run: 3.0, page: 0.5 };
+/// Timed: the least between two bursts of prefetches. Each burst interrupts a tile's loop.
+pub(super) const BETWEEN_PREFETCHES: f64 = 140.0;
+/// Timed: the factor on those where each line has fewer cycles of arithmetic than this to hide behind.
+pub(super) const UNHIDDEN_PREFETCH: (f64, f64) = (1.25, 8.0);
+/// Margin: a share of a step that is not worth gaining, nor saving by not prefetching.
+pub(super) const NEGLIGIBLE_SHARE: f64 = 0.02;
+
+/// Margin: the share of L2 that a contraction's blocks may fill. The rest is for the next panel, and
+/// for pages that crowd one set. `benches/tuning/caches.py` counts the misses that result.
+pub(super) const L2_SHARE: f64 = 0.7;
+/// Margin: the share of L2 within which a step needs no blocks, and of L1 within which an operand
+/// stays there beside the other two.
+pub(super) const UNBLOCKED_SHARE: f64 = 0.5;
+/// Margin: other cores share L3, so a step is taken to start missing it at the first share of its
+/// size, and to miss it always at the second.
+pub(super) const L3_SHARES: [f64; 2] = [0.25, 0.85];
+/// Margin: between two uses of a tensor's line, at most this many times its size passes through.
+pub(super) const REUSE_DISTANCE: f64 = 4.0;
+
+// A permute, whose lines no arithmetic hides.
+
+/// Timed: the shares of L2 and of L3 within which a permute finds its lines there.
+pub(super) const PERMUTED_SHARES: [f64; 2] = [0.25, 0.5];
+/// Timed: the share of L2 that a block's elements may take, and the same where they are streamed.
+pub(super) const PERMUTED_BLOCK_SHARE: f64 = 1.0 / 5.0;
+pub(super) const STREAMED_BLOCK_SHARE: f64 = 1.0 / 7.0;
+/// Timed: a line from L2, from L3 and from main memory.
+pub(super) const PERMUTED_LINE: [f64; 3] = [0.5, 2.0, 5.0];
+/// Timed: the share of a permute's shuffles that its waits for memory do not hide.
+pub(super) const UNHIDDEN_SHARE: f64 = 0.5;
+/// Timed: the share of L3 beyond which streaming the target past the caches is faster.
+pub(super) const STREAMED_L3_SHARE: f64 = 0.7;
+/// Timed, in lines: a jump to a new run on a new page, and the same for streamed stores.
+pub(super) const JUMP_LINES: f64 = 3.0;
+pub(super) const STREAMED_JUMP_LINES: f64 = 1.0;
+/// Timed, in lines: the partial line that ends a streamed run, which must be read first.
+pub(super) const PARTIAL_STREAMED_LINES: f64 = 12.0;
+
+// A step.
+
+/// Timed: one more step in a statement, with the cold start of its kernels.
+pub(super) const STEP: f64 = 200.0;
+
+// Other routines, priced only to share them among threads.
+
+/// Timed: a point of plain loops, and of `matrixmultiply`.
+pub(super) const PLAIN_POINT: f64 = 4.0;
+pub(super) const MATRIXMULTIPLY_POINT: f64 = 0.125;
+
+// Threads.
+
+/// Timed: a thread is worth a share of a step for this much work.
+pub(super) const PER_WORKER: f64 = 16_000.0;
+/// Timed: less work in a statement does not repay waking a thread and moving the data to its cache.
+pub(super) const MIN_THREADED: f64 = 200_000.0;
+/// Margin: the share that a step gives up for each doubling of its tasks, so that many cores have some.
+pub(super) const SHARE_FOR_TASKS: f64 = 0.005;
+/// Margin: the share that a step within L2 gives up to be cut at all, and to have twice the blocks.
+pub(super) const SHARE_FOR_CUTTING: f64 = 0.05;
+pub(super) const SHARE_FOR_BLOCKS: f64 = 0.04;
+/// Timed, in bytes: two threads that meet in a line of C lose about the time of this much of C.
+pub(super) const FALSE_SHARING_BYTES: f64 = 16.0;
+/// About how many borders lie between the threads' ranges of tasks: two threads take ten ranges.
+pub(super) const THREAD_BORDERS: f64 = 8.0;
+
+// Planning itself.
+
+/// Timed: one search for a block.
+pub(super) const BLOCK_SEARCH: f64 = 150_000.0;
+/// Margin: the share of one run of a step that may go to searches after the first.
+pub(super) const SHARE_FOR_SEARCHES: f64 = 0.5;
+/// Margin: a search stops where doubling a block gains less than this share, and charges the second
+/// share for each ragged axis, which doubles the shapes to plan.
+pub(super) const MIN_GAIN_OF_GROWTH: f64 = 0.002;
+pub(super) const SHARE_FOR_RAGGED_AXIS: f64 = 0.001;
+/// Margin: a step beyond L2 may be fastest in a way that takes this many times the best one's cycles
+/// within it.
+pub(super) const SHORTLIST_FACTOR: f64 = 1.4;
+/// Margin: no other way can gain much on one without buffers that takes this many times the cycles of
+/// its multiply-adds.
+pub(super) const GOOD_ENOUGH_FACTOR: f64 = 1.15;
