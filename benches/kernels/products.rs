@@ -33,31 +33,47 @@ pub fn against_alternatives(stopwatch: &mut Stopwatch) {
 }
 
 pub fn against_peak(stopwatch: &mut Stopwatch) {
-    if fused_multiply_adds(0, Width::Widest) {
-        stopwatch.section(&format!("{LARGE} cubed: GFLOP/s"), &["tensor!", "FMA peak", "share"]);
-        share_of_peak::<f32>(stopwatch, "f32");
-        share_of_peak::<f64>(stopwatch, "f64");
-        share_of_peak::<Complex32>(stopwatch, "Complex32");
-        share_of_peak::<Complex64>(stopwatch, "Complex64");
+    let tuned = |kernel: &Kernel| matches!(kernel, Kernel::Avx512 | Kernel::Avx2 | Kernel::Neon);
+    for kernel in Kernel::available().filter(tuned) {
+        let columns = ["peak in GFLOP/s", "f32", "f64", "Complex32", "Complex64"];
+        stopwatch.section(&format!("{kernel:?}: share of the peak"), &columns);
+        let width = if kernel == Kernel::Avx2 { Width::Avx2 } else { Width::Widest };
+        for n in [48, 64, 100, 128, 256, 500, LARGE] {
+            // Measured for each row, since a processor's clock drifts.
+            let group = format!("peak {kernel:?} {n}");
+            let seconds = stopwatch.time(&group, "FMA", || {
+                fused_multiply_adds(PEAK_FLOP, width);
+            });
+            let peak = seconds.map(|seconds| PEAK_FLOP as f64 / seconds);
+            let rates = [
+                rate::<f32>(stopwatch, &group, "f32", kernel, n),
+                rate::<f64>(stopwatch, &group, "f64", kernel, n),
+                rate::<Complex32>(stopwatch, &group, "Complex32", kernel, n),
+                rate::<Complex64>(stopwatch, &group, "Complex64", kernel, n),
+            ];
+            let mut cells = vec![peak.map(|peak| format!("{:.1}", peak / 1e9))];
+            cells.extend(rates.map(|rate| Some(format!("{:.0}%", 100.0 * rate? / peak?))));
+            stopwatch.row(&format!("{n} x {n}"), &cells);
+        }
     }
 }
 
-fn share_of_peak<T: Scalar + Element>(stopwatch: &mut Stopwatch, name: &str) {
+/// The operations a second of a product, with those in single precision counted half.
+fn rate<T: Scalar + Element>(
+    stopwatch: &mut Stopwatch,
+    group: &str,
+    name: &str,
+    kernel: Kernel,
+    n: usize,
+) -> Option<f64> {
     let part_bytes = size_of::<<T as Scalar>::Real>();
-    let flop = 2 * (size_of::<T>() / part_bytes).pow(2) * LARGE.pow(3);
-    let peak_flop = PEAK_FLOP as usize * size_of::<f64>() / part_bytes;
-    let (a, b, mut c) = (matrix::<T>(0, LARGE), matrix(1, LARGE), matrix(2, LARGE));
-
-    let group = format!("peak {name}");
-    let peak = stopwatch.time(&group, "FMA", || {
-        fused_multiply_adds(PEAK_FLOP, Width::Widest);
+    let flop = 2 * (size_of::<T>() / part_bytes).pow(2) * n.pow(3) * part_bytes / size_of::<f64>();
+    let (a, b, mut c) = (&matrix::<T>(0, n), matrix::<T>(1, n), matrix::<T>(2, n));
+    let mut context = Context::pooled().with_kernel(kernel);
+    let seconds = stopwatch.time(group, name, || {
+        tensor!(#[with(&mut context)] c[i,j] = black_box(a)[i,k] * b[k,j]);
     });
-    let ours = stopwatch.time(&group, "tensor!", || multiply(black_box(&a), &b, &mut c));
-    let peak = peak.map(|seconds| peak_flop as f64 / seconds / 1e9);
-    let ours = ours.map(|seconds| flop as f64 / seconds / 1e9);
-    let share = ours.zip(peak).map(|(ours, peak)| format!("{:.0}%", 100.0 * ours / peak));
-    let [ours, peak] = [ours, peak].map(|rate| rate.map(|rate| format!("{rate:.1}")));
-    stopwatch.row(name, &[ours, peak, share]);
+    Some(flop as f64 / seconds?)
 }
 
 pub fn multiply<T: Scalar>(a: &Array2<T>, b: &Array2<T>, c: &mut Array2<T>) {
