@@ -108,12 +108,17 @@ def loops(target: str | None) -> list[Loop]:
     command = [objdump, "--disassemble", "--demangle", "--no-show-raw-insn", str(build(target))]
     # The library also holds its metadata, which objdump complains of.
     listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    found = []
+    found, unread = [], []
     for function in listing.split("\n\n"):
         if kernel := KERNEL.search(re.sub(r"\[\w+\]", "", function.partition("\n")[0])):
             code = [(int(at, 16), " ".join(x.split())) for at, x in INSTRUCTION.findall(function)]
             has_frame = any(text == "mov %rsp,%rbp" for _, text in code)
             stack = r"\(%r[sb]p\)" if has_frame else r"\(%rsp\)|\[sp\b|\[x29, #-"
             tile = Tile.parse(kernel[2])
-            found += [Loop(kernel[1], tile, body, stack) for body in innermost(code)]
-    return [loop for loop in found if loop.is_along_sum]
+            own = [Loop(kernel[1], tile, body, stack) for body in innermost(code)]
+            if not (along_sum := [loop for loop in own if loop.is_along_sum]):
+                unread.append(f"{kernel[1]} {tile}")
+            found += along_sum
+    if unread or not found:
+        raise SystemExit(f"objdump's listing shows no loop for the tiles {unread or 'at all'}")
+    return found

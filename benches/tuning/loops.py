@@ -120,8 +120,6 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="list every loop's price")
     options = parser.parse_args()
     found = [loop for target in options.targets for loop in loops(target)]
-    if not found:
-        raise SystemExit("objdump found no tile in the library")
     if options.check == "spills":
         raise SystemExit(not check_spills(found))
     raise SystemExit(not check_prices(options.mca, found, options.verbose))

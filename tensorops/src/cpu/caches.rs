@@ -2,13 +2,15 @@
 
 use std::sync::LazyLock;
 
+use crate::error::{Error, refuse};
+
 /// Overrides the sizes, as in `32K,512K,32M`: to tune for a processor that is not at hand.
 const VARIABLE: &str = "TENSOROPS_CACHES";
 
 /// For a system that reports nothing: the L1 and L2 of a Neoverse N1, N2 or V1, and a modest L3.
 const TYPICAL: [usize; 3] = [64 << 10, 1 << 20, 16 << 20];
 
-/// In bytes. L1 and L2 are one core's, and L3 is shared.
+/// In bytes. L3 is shared, and L1 and L2 are taken to be one core's.
 #[derive(Debug, PartialEq)]
 pub(super) struct Caches {
     pub l1: usize,
@@ -16,14 +18,25 @@ pub(super) struct Caches {
     pub l3: usize,
 }
 
+/// The sizes, and the variable's text if it could not be read.
+static CACHES: LazyLock<(Caches, Option<String>)> = LazyLock::new(|| {
+    let text = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty());
+    match text.as_deref().and_then(Caches::parse) {
+        Some(given) => (given, None),
+        None => (Caches::new([1, 2, 3].map(reported)), text),
+    }
+});
+
 pub(super) fn caches() -> &'static Caches {
-    static CACHES: LazyLock<Caches> = LazyLock::new(|| match std::env::var(VARIABLE) {
-        Ok(text) if !text.trim().is_empty() => Caches::parse(&text).unwrap_or_else(|| {
-            panic!("{VARIABLE} must be three sizes, such as 32K,512K,32M, but is {text:?}")
-        }),
-        _ => Caches::new([1, 2, 3].map(reported)),
-    });
-    &CACHES
+    &CACHES.0
+}
+
+/// Refuses to plan with other sizes than the user asked for.
+pub(super) fn check_variable() -> Result<(), Error> {
+    if let Some(text) = &CACHES.1 {
+        refuse!(Value, "{VARIABLE} must be three sizes, such as 32K,512K,32M, but is {text:?}");
+    }
+    Ok(())
 }
 
 impl Caches {
@@ -63,7 +76,7 @@ fn reported(level: u8) -> Option<usize> {
 }
 
 /// Performance level 0 is the fast cores. A cluster of them shares an L2, which is the last cache.
-#[cfg(all(not(target_arch = "x86_64"), target_vendor = "apple"))]
+#[cfg(all(not(target_arch = "x86_64"), target_os = "macos"))]
 fn reported(level: u8) -> Option<usize> {
     use sysctl::Sysctl;
     let read = |name: &str| {
@@ -77,13 +90,13 @@ fn reported(level: u8) -> Option<usize> {
     }
 }
 
-#[cfg(not(any(target_arch = "x86_64", target_vendor = "apple")))]
+#[cfg(not(any(target_arch = "x86_64", target_os = "macos")))]
 fn reported(level: u8) -> Option<usize> {
     listed_in("/sys/devices/system/cpu/cpu0/cache".as_ref(), level)
 }
 
 /// Linux describes each of a core's caches in a folder of its own.
-#[cfg(any(test, not(any(target_arch = "x86_64", target_vendor = "apple"))))]
+#[cfg(any(test, not(any(target_arch = "x86_64", target_os = "macos"))))]
 fn listed_in(folder: &std::path::Path, level: u8) -> Option<usize> {
     folder.read_dir().ok()?.flatten().find_map(|cache| {
         let read = |name| std::fs::read_to_string(cache.path().join(name)).ok();

@@ -2,11 +2,11 @@
 //!
 //! Each says where its value came from:
 //!
-//! - *Ports*: the execution units of Zen 2 to 5, Skylake, Ice Lake and Neoverse N1 and N2, which agree.
-//!   `benches/tuning/loops.py` prices the kernels on such cores.
+//! - *Ports*: the execution units that Zen 3 and Skylake have in common. Other cores differ by a factor,
+//!   which changes few choices. `benches/tuning/loops.py` prices the kernels on several.
 //! - *Timed*: a kernel alone, on a Zen 5.
-//! - *Fitted*: least squares on the times of some 25,000 plans for 100 contractions, with AVX-512 and
-//!   with AVX2 on a Zen 5, and then rounded.
+//! - *Fitted*: least squares on the logarithms of times on a Zen 5, and then rounded. The plans were
+//!   random changes to the blocks, lanes and packing of 100 contractions with AVX-512, and 50 with AVX2.
 //! - *Margin*: a choice that costs the Zen 5 little, for the sake of cores with less cache or foresight.
 
 // A tile, at each point of its sum.
@@ -19,14 +19,18 @@ pub(super) const FMA_LATENCY: f64 = 4.5;
 pub(crate) const LOAD: f64 = 0.55;
 /// Timed: what a load costs even where the multiply-adds hide it.
 pub(super) const HIDDEN_LOAD: f64 = 0.02;
-/// The share of a user's lines that some vector straddles, which takes a second load. Allocators
+/// Counted: the share of a user's lines that some vector straddles, which takes a second load. Allocators
 /// align to 16 bytes, so three arrays in four start inside a line.
 pub(super) const STRADDLING: f64 = 0.75;
-/// Fitted: a line of vectors that is not in L1: from a packed buffer, and from where it lies.
+/// Timed: a line of vectors that is not in L1: from a packed buffer, and from where it lies.
 pub(super) const PACKED_LINE: f64 = 0.06;
 pub(super) const STRIDED_LINE: f64 = 0.35;
 /// Timed: the same where its stride sends the whole sum to a few sets of L1.
 pub(super) const CONFLICTING_LINE: f64 = 1.2;
+/// Timed: a sum conflicts if its strides are multiples of this many bytes, and it has more points
+/// than an x86 core's L1 has ways.
+pub(super) const CONFLICTING_STRIDE: usize = 1024;
+pub(super) const L1_WAYS: usize = 8;
 /// Timed: an element of A that has a line to itself.
 pub(super) const SCATTERED_ELEMENT: f64 = 2.0;
 
@@ -59,6 +63,9 @@ pub(crate) const WINDOW: f64 = 1.5;
 pub(super) const FAR_WINDOWS: f64 = 1.25;
 /// Timed: a line of B that the first tile packs as it reads it.
 pub(super) const LINE_PACKED_BY_TILE: f64 = 0.5;
+/// Margin: a buffer shares L1 with its tensor and the other operands, so it starts to spill at this
+/// share of L1, and spills whole at twice that.
+pub(super) const BUFFER_L1_SHARE: f64 = 1.0 / 3.0;
 /// Fitted: more for each line of a buffer that does not stay in L1.
 pub(super) const SPILLED_LINE: f64 = 1.3;
 /// A typical vector between two layouts: a square of 8, with half of it spilled.
@@ -109,20 +116,21 @@ pub(super) const PREFETCHED_FROM_L3: Fetch = Fetch { line: 1.3, run: 2.0, page: 
 pub(super) const PREFETCHED_FROM_MEMORY: Fetch = Fetch { line: 2.7, run: 3.0, page: 0.5 };
 /// Timed: the least between two bursts of prefetches. Each burst interrupts a tile's loop.
 pub(super) const BETWEEN_PREFETCHES: f64 = 140.0;
-/// Timed: the factor on those where each line has fewer cycles of arithmetic than this to hide behind.
-pub(super) const UNHIDDEN_PREFETCH: (f64, f64) = (1.25, 8.0);
+/// Timed: the arithmetic that hides the prefetch of a line, and the factor on those prices without it.
+pub(super) const HIDING_A_LINE: f64 = 8.0;
+pub(super) const UNHIDDEN_PREFETCH_FACTOR: f64 = 1.35;
 /// Margin: a share of a step that is not worth gaining, nor saving by not prefetching.
 pub(super) const NEGLIGIBLE_SHARE: f64 = 0.02;
 
 /// Margin: the share of L2 that a contraction's blocks may fill. The rest is for the next panel, and
 /// for pages that crowd one set. `benches/tuning/caches.py` counts the misses that result.
 pub(super) const L2_SHARE: f64 = 0.7;
-/// Margin: the share of L2 within which a step needs no blocks, and of L1 within which an operand
+/// Margin: the share of L2 within which a step or a permute's block stays there, and of L1 within which an operand
 /// stays there beside the other two.
 pub(super) const UNBLOCKED_SHARE: f64 = 0.5;
 /// Margin: other cores share L3, so a step is taken to start missing it at the first share of its
 /// size, and to miss it always at the second.
-pub(super) const L3_SHARES: [f64; 2] = [0.25, 0.85];
+pub(super) const L3_SHARES: [f64; 2] = [0.15, 0.75];
 /// Margin: between two uses of a tensor's line, at most this many times its size passes through.
 pub(super) const REUSE_DISTANCE: f64 = 4.0;
 
@@ -169,13 +177,15 @@ pub(super) const SHARE_FOR_CUTTING: f64 = 0.05;
 pub(super) const SHARE_FOR_BLOCKS: f64 = 0.04;
 /// Timed, in bytes: two threads that meet in a line of C lose about the time of this much of C.
 pub(super) const FALSE_SHARING_BYTES: f64 = 16.0;
-/// About how many borders lie between the threads' ranges of tasks: two threads take ten ranges.
+/// Counted: about how many borders lie between the ranges of tasks that two threads claim.
 pub(super) const THREAD_BORDERS: f64 = 8.0;
 
 // Planning itself.
 
 /// Timed: one search for a block.
 pub(super) const BLOCK_SEARCH: f64 = 150_000.0;
+/// Margin: a longer step gets a search even if it fits L2, as one with a broadcast operand may.
+pub(super) const MAX_UNSEARCHED: f64 = 500_000.0;
 /// Margin: the share of one run of a step that may go to searches after the first.
 pub(super) const SHARE_FOR_SEARCHES: f64 = 0.5;
 /// Margin: a search stops where doubling a block gains less than this share, and charges the second

@@ -37,6 +37,8 @@ pub(super) struct Lowering<'a> {
     pub machine: &'a Machine,
     pub call: &'a Call<'a>,
     pub cycles: f64,
+    /// Of the whole schedule.
+    pub steps: usize,
 }
 
 impl<'a> Lowering<'a> {
@@ -47,6 +49,7 @@ impl<'a> Lowering<'a> {
             arena: Arena::default(),
             scratch_bytes: 0,
             cycles: 0.0,
+            steps,
             machine,
             call,
         };

@@ -55,6 +55,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub fn new(element: &Element, kernel: Kernel) -> Result<Self, Error> {
+        super::caches::check_variable()?;
         let Some(kernel) =
             Kernel::available().find(|&other| kernel == Kernel::Auto || kernel == other)
         else {

@@ -50,7 +50,9 @@ impl Lowering<'_> {
                     return self.split_ragged(parts, wiring);
                 }
                 let mut wiring = wiring.with_constants(float.double);
-                let contraction = Contraction::new(choices);
+                // A statement of such steps would stay on one thread if they were short.
+                let for_threads = choices[0].cycles * self.steps as f64 >= cost::MIN_THREADED;
+                let contraction = Contraction::new(choices, for_threads);
                 if contraction.swapped {
                     wiring.places.swap(A, B);
                 }

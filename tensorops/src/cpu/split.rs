@@ -6,7 +6,8 @@ use super::lower::Lowering;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
 use super::op::{Place, Wiring};
 
-/// A split sum has at most this many parts, and its partial results at most this many bytes.
+/// A split sum aims at no more parts than this, nor more bytes of partial results. To suit its axes,
+/// it may take up to twice as many.
 const MAX_PARTS: usize = 64;
 const MAX_PARTIAL_BYTES: usize = 4 << 20;
 /// Fewer parts do not repay adding them up, and fewer sums than this do not hide one another's latency.
@@ -38,7 +39,7 @@ impl Lowering<'_> {
         let (ragged, vectors) = (extent % width, extent.div_ceil(width));
         let min_gain = (cost::NEGLIGIBLE_SHARE * whole_cycles).max(cost::STEP);
         let idle = whole_cycles * (width - ragged) as f64 / (vectors * width) as f64;
-        // The end's own step takes at least half of what its idle lanes do.
+        // `idle` is what the empty lanes cost now. The new step will cost at least half of that.
         if vectors == 1 || ragged == 0 || 2 * ragged > width || idle < 2.0 * min_gain {
             return None;
         }
@@ -123,7 +124,7 @@ impl Lowering<'_> {
                 axis.extent = size;
                 summed.push(axis);
             }
-            left = left.div_ceil(pieces.extent);
+            left /= pieces.extent;
             keep(&mut pieces);
             kept.push(pieces);
         }

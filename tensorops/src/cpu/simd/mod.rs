@@ -182,7 +182,7 @@ pub(super) trait Isa: Copy + 'static {
     /// Adds the upper to the lower of each two groups of `words`, if the vector has two.
     #[inline(always)]
     unsafe fn fold<R: Real>(self, words: usize) -> Self {
-        if words < R::WORDS || words * WORD >= Self::BYTES {
+        if words * WORD >= Self::BYTES {
             return self;
         }
         // SAFETY: as for the trait.

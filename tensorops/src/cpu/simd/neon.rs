@@ -1,4 +1,4 @@
-//! NEON. It has no masks, so part of a vector moves word by word.
+//! NEON. It has no masks, so part of a vector is loaded word by word.
 
 use std::arch::aarch64::*;
 

@@ -93,8 +93,8 @@ impl Choice {
                     Move { elements, lanes, pitch: 0, overlaps: false, rest }.method().1
                 }
             };
-            // A buffer shares L1 with its tensor and with the other operands.
-            let spilled = (3.0 * bytes / caches().l1 as f64 - 1.0).clamp(0.0, 1.0);
+            let spilled =
+                (bytes / (cost::BUFFER_L1_SHARE * caches().l1 as f64) - 1.0).clamp(0.0, 1.0);
             cost::MOVE + within_l1 + spilled * cost::SPILLED_LINE * lines
         });
         Costs { tiles, moves }
@@ -134,7 +134,7 @@ impl Choice {
         let held = |tensor: usize| {
             let buffer = self.buffered[tensor].then(|| traffic::bytes(block, tensor, sizes[C]));
             if visits[tensor] > blocks / 2.0 {
-                // It passes through, beside the next one that is being fetched.
+                // Most blocks bring a new one, so it passes through, beside the next one that is being fetched.
                 buffer.unwrap_or(0.0) + 2.0 * footprints[tensor].lines() * LINE as f64
             } else {
                 buffer.unwrap_or_else(|| footprints[tensor].cache_bytes())
@@ -148,12 +148,12 @@ impl Choice {
         let work = blocks * (costs.tiles + cost::BLOCK);
         let (mut cycles, mut prefetched) = (work, [false; 3]);
         let total: f64 = bytes.iter().sum();
-        let is_hidden = work > cost::UNHIDDEN_PREFETCH.1 * total / LINE as f64;
+        let is_hidden = work > cost::HIDING_A_LINE * total / LINE as f64;
         for tensor in [A, B, C] {
             // A small tensor is used again before the large ones have passed.
             let distance = total.min(cost::REUSE_DISTANCE * bytes[tensor]);
             let [alone, helped] = traffic::fetch_cycles(&footprints[tensor], distance);
-            let helped = helped * if is_hidden { 1.0 } else { cost::UNHIDDEN_PREFETCH.0 };
+            let helped = helped * if is_hidden { 1.0 } else { cost::UNHIDDEN_PREFETCH_FACTOR };
             let is_cheap = visits[tensor] * helped < cost::NEGLIGIBLE_SHARE * work;
             prefetched[tensor] = visits[tensor] > 1.0 && (helped < alone || is_cheap);
             cycles += visits[tensor] * (costs.moves[tensor] + alone.min(helped));

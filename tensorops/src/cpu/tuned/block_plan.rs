@@ -15,7 +15,8 @@ pub(super) struct Block {
     /// The packing of A and of B, and the move from C's buffer.
     pub moves: [Option<Box<Shuffle>>; 3],
     pub buffer_bytes: [usize; 3],
-    /// For A and B, which axes that their buffers depend on are cut short, as bits.
+    /// For A and B, which axes that their buffers depend on are cut short, as bits. A buffer is packed
+    /// again only if these bits or the block's start differ from the last block's.
     pub layouts: [u64; 2],
     pub tiles: Rectangles,
     /// If present, these replace the tiles of a block whose B is yet to be packed, and B has no move.
@@ -40,7 +41,7 @@ impl PackingTiles {
         for ((kernel, mut tiles), (_, others)) in in_place.into_iter().zip(&mut other_rows) {
             if others.rows[0] == first {
                 for (column, target) in tiles.columns.iter_mut().zip(&others.columns) {
-                    column.offsets[A] = target.offsets[B];
+                    column.in_buffer = target.offsets[B].try_into().expect("a buffer fits L2");
                 }
                 let rows = others.rows.drain(..height).collect();
                 first_row.push((kernel, Tiles { rows, packs: true, ..tiles }));
@@ -81,6 +82,7 @@ impl Block {
         let height = choice.extents(&roles)[0].div_ceil(grid.counts[0]);
         let packing_tiles =
             in_place.map(|in_place| Box::new(PackingTiles::new(in_place, &tiles, height)));
+        // A buffer's layout follows from the axes that its tensor has, and from the lanes if it holds vectors.
         let layouts = [A, B].map(|side| {
             let matters = |place: usize| {
                 block[place].strides[side] != 0
@@ -182,7 +184,7 @@ fn stage(choice: &Choice, roles: &mut Roles<'_>) -> (Shuffle, usize) {
     (FreeMove::new(choice.elements(C), &axes).plan(), bytes)
 }
 
-/// `pitches` are the distances from one vector of the lanes to the next in the operands that are packed.
+/// `packed_pitches` are the distances from one vector of the lanes to the next in the operands that are packed.
 fn tables(
     choice: &Choice,
     roles: &Roles<'_>,
@@ -219,7 +221,7 @@ fn tables(
         };
         tiles.depth = vectors(0..lanes / width);
         tiles.masked_depth = vectors(lanes / width..roles.vectors);
-        tiles.columns.push(Column { offsets: [0; 3], own_words: leading(unit) });
+        tiles.columns.push(Column { offsets: [0; 3], own_words: leading(unit), in_buffer: 0 });
     } else {
         let depth = if lanes < width { &mut tiles.masked_depth } else { &mut tiles.depth };
         *depth = offsets(&roles.depth, [A, B]);
@@ -232,6 +234,7 @@ fn tables(
             Column {
                 offsets: nest::plus(along.offsets(vector), back),
                 own_words: leading(problem.simd.bytes) & !leading(shared),
+                in_buffer: 0,
             }
         }));
     }

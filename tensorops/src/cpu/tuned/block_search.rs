@@ -110,6 +110,7 @@ pub(super) fn grown(
             });
             block[place].extent = now;
             if let Some((size, cost)) = fitting {
+                // Scaled to a doubling, so that a smaller step is not at a disadvantage.
                 let gain = (1.0 - cost / least) / (2.0 - 2.0 * now as f64 / size as f64);
                 if gain > bar {
                     (best, bar) = (Some((place, size, cost)), gain);

@@ -57,14 +57,19 @@ pub(super) struct Blocks<P> {
     pub shapes: SmallVec<[P; 1]>,
 }
 
-/// The shapes of the blocks, by number: each bit cuts one of the ragged axes to its remainder.
+/// The positions of the axes that their blocks do not divide. Bit `n` of a shape's number cuts the
+/// `n`th of them to its remainder.
+fn ragged<'a>(axes: &'a [Axis], block: &'a [Axis]) -> impl Iterator<Item = usize> {
+    (0..axes.len()).filter(|&place| !axes[place].extent.is_multiple_of(block[place].extent))
+}
+
+/// The shapes of the blocks, by number.
 pub(super) fn shapes<'a>(axes: &'a [Axis], block: &'a [Axis]) -> impl Iterator<Item = Loops> {
-    let remainder = |place: usize| axes[place].extent % block[place].extent;
-    let ragged = move || (0..axes.len()).filter(move |&place| remainder(place) != 0);
-    (0..1_usize << ragged().count()).map(move |number| {
+    (0..1_usize << ragged(axes, block).count()).map(move |number| {
         let mut shape = Loops::from_slice(block);
-        for (_, place) in ragged().enumerate().filter(|(bit, _)| number >> bit & 1 == 1) {
-            shape[place].extent = remainder(place);
+        for (_, place) in ragged(axes, block).enumerate().filter(|(bit, _)| number >> bit & 1 == 1)
+        {
+            shape[place].extent = axes[place].extent % block[place].extent;
         }
         shape
     })
@@ -80,11 +85,12 @@ impl<P> Blocks<P> {
         plan: impl Fn(&[Axis]) -> P,
     ) -> Self {
         let mut levels: [Vec<Stride>; 3] = Default::default();
-        let mut next_bit = 1;
-        for (axis, part) in axes.iter().zip(block).filter(|(axis, part)| axis.extent > part.extent)
-        {
-            let ragged = if axis.extent % part.extent == 0 { 0 } else { next_bit };
-            next_bit += ragged;
+        for (place, (axis, part)) in axes.iter().zip(block).enumerate() {
+            if axis.extent == part.extent {
+                continue;
+            }
+            let bit = ragged(axes, block).position(|other| other == place);
+            let ragged = bit.map_or(0, |bit| 1 << bit);
             let blocks = axis.extent.div_ceil(part.extent);
             levels[level(axis) as usize].push(Stride {
                 blocks,

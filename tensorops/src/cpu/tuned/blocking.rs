@@ -3,48 +3,51 @@
 use super::block_cost::Estimate;
 use super::block_search;
 use super::block_walk::Level;
-use super::choice::{Choice, Shortlist};
+use super::choice::{Choice, Mode, Shortlist};
 use crate::cpu::cost;
 use crate::cpu::nest::{A, Axis, C, Loops};
 
 /// The search starts from a sum this long, at which a tile's own cost is already small.
 const FIRST_DEPTH: usize = 16;
 
-/// A step within L2 is cut into at most this many blocks, and only for threads. A longer step gets a
-/// search, since a broadcast operand is small however many points it spans.
+/// A step within L2 is cut into at most this many blocks, and only for threads.
 const MAX_CACHED_BLOCKS: usize = 16;
 
 pub(super) struct Blocking {
     pub choice: Choice,
     pub block: Loops,
     pub estimate: Estimate,
+    /// Whether the block fits L2. If not, the estimate leaves out its traffic.
+    fits: bool,
 }
 
 impl Blocking {
     /// Searches one choice after another, while one may win and the step is long enough to repay that.
-    pub fn best(choices: Shortlist) -> Self {
+    pub fn best(choices: Shortlist, for_threads: bool) -> Self {
         let mut choices = choices.into_iter();
-        let mut best = Self::of(choices.next().expect("a shortlist is never empty"));
+        let mut best = Self::of(choices.next().expect("a shortlist is never empty"), for_threads);
         for (choice, searches) in choices.zip(1..) {
             let spent = f64::from(searches) * cost::BLOCK_SEARCH;
-            if choice.cycles.max(spent / cost::SHARE_FOR_SEARCHES) >= best.estimate.cycles {
+            let bar = choice.cycles.max(spent / cost::SHARE_FOR_SEARCHES);
+            if best.fits && bar >= best.estimate.cycles {
                 break;
             }
-            let other = Self::of(choice);
-            if other.estimate.cycles < best.estimate.cycles {
+            let other = Self::of(choice, for_threads);
+            if other.fits && (!best.fits || other.estimate.cycles < best.estimate.cycles) {
                 best = other;
             }
         }
         best
     }
 
-    fn of(mut choice: Choice) -> Self {
+    fn of(mut choice: Choice, for_threads: bool) -> Self {
         choice.order_for_locality();
         let (axes, bytes) = (&choice.problem.axes, choice.problem.bytes());
         let unblocked = Estimate { cycles: choice.cycles, prefetched: [false; 3] };
-        let is_short = choice.cycles < 2.0 * MAX_CACHED_BLOCKS as f64 * cost::PER_WORKER;
+        let is_short = choice.cycles < cost::MAX_UNSEARCHED;
         if is_short && choice.problem.fits_l2() {
-            return Self { block: share_of_cached_step(&choice), choice, estimate: unblocked };
+            let block = if for_threads { share_of_cached_step(&choice) } else { axes.clone() };
+            return Self { block, choice, estimate: unblocked, fits: true };
         }
         let tile = TileExtents::of(&choice);
         // Batches and columns are both outer loops, but serve different tensors.
@@ -59,14 +62,16 @@ impl Blocking {
             group,
             |block| Some(choice.estimate(block, bytes)?.cycles),
         );
-        Self { estimate: choice.estimate(&block, bytes).unwrap_or(unblocked), block, choice }
+        let estimate = choice.estimate(&block, bytes);
+        Self { estimate: estimate.unwrap_or(unblocked), fits: estimate.is_some(), block, choice }
     }
 }
 
 /// The best tile for a whole step, in elements.
 struct TileExtents {
     rows: usize,
-    lanes: usize,
+    /// Across the tile: whole vectors of kept lanes, or single columns where the lanes are summed.
+    across: usize,
 }
 
 impl TileExtents {
@@ -74,13 +79,14 @@ impl TileExtents {
         let roles = choice.roles(&choice.problem.axes);
         let ([rows, columns, _], grid) = (choice.extents(&roles), choice.grid(&roles));
         let vectors = columns.div_ceil(grid.counts[1]);
-        Self { rows: rows.div_ceil(grid.counts[0]), lanes: vectors * choice.problem.width() }
+        let each = if choice.mode == Mode::Reduce { 1 } else { choice.problem.width() };
+        Self { rows: rows.div_ceil(grid.counts[0]), across: vectors * each }
     }
 
     /// What a block's extent on an axis should be a multiple of, to fill its tiles and vectors.
     fn quantum(&self, choice: &Choice, place: usize) -> usize {
         match Level::of(&choice.problem.axes[place]) {
-            _ if choice.is_lane(place) => self.lanes,
+            Level::Inner | Level::Outer if choice.is_lane(place) => self.across,
             Level::Inner => self.rows,
             _ => choice.problem.width(),
         }
@@ -88,11 +94,14 @@ impl TileExtents {
 
     /// A block of one tile. From a smaller one, a search could not see what a whole tile gains.
     fn smallest_block(&self, choice: &Choice) -> Loops {
+        let each_point = if choice.mode == Mode::Reduce { choice.problem.width() } else { 1 };
         // By `Level`.
-        let mut wanted = [self.rows, FIRST_DEPTH, self.lanes];
+        let mut wanted = [self.rows, FIRST_DEPTH * each_point, self.across];
         let part = |(place, axis): (usize, &Axis)| {
             let wanted = match Level::of(axis) {
-                _ if choice.is_lane(place) => &mut wanted[Level::Outer as usize],
+                Level::Inner | Level::Outer if choice.is_lane(place) => {
+                    &mut wanted[Level::Outer as usize]
+                }
                 Level::Outer if axis.strides[A] != 0 => return Axis { extent: 1, ..*axis },
                 level => &mut wanted[level as usize],
             };

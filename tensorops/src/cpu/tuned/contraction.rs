@@ -36,8 +36,9 @@ pub(in crate::cpu) struct Contraction {
 }
 
 impl Contraction {
-    pub fn new(choices: Shortlist) -> Self {
-        let Blocking { choice, block, estimate } = Blocking::best(choices);
+    /// `for_threads` says whether to cut a step that fits L2, so that threads can share it.
+    pub fn new(choices: Shortlist, for_threads: bool) -> Self {
+        let Blocking { choice, block, estimate, .. } = Blocking::best(choices, for_threads);
         let Problem { ref axes, sizes, conj, .. } = choice.problem;
         let bytes = choice.problem.bytes();
         let largest =
@@ -119,7 +120,7 @@ impl Contraction {
         scratch: *mut u8,
     ) {
         let buffers = self.buffer_offsets.map(|offset| scratch.wrapping_add(offset));
-        // The start and shape of the block that each packing buffer holds.
+        // The start and layout of the block that each packing buffer holds.
         let mut packed = [None; 2];
         let mut state = State { buffer: buffers[B], ..State::new(origins, Scaling::PLAIN) };
         // SAFETY: as for `run`.

@@ -1,6 +1,6 @@
 //! The SIMD kernels for the four float types.
 //!
-//! A step is cut into blocks that fit the cache (`blocks`). Within a block, two kernels do all the
+//! A step is cut into blocks that fit the cache (`blocking`). Within a block, two kernels do all the
 //! work: a shuffle moves elements between any two layouts, and a tile multiplies in registers. A
 //! permute is a shuffle for each block. A contraction is tiles, with shuffles before and after for
 //! the tensors whose layout does not suit them (`choice`). Strides here count bytes.

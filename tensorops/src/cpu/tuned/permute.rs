@@ -94,7 +94,7 @@ impl Permute {
             (axes.clone(), bytes[C] / ALIGNMENT as f64 * cost::TYPICAL_MOVE)
         } else {
             let cycles = |block: &[Axis]| {
-                blocked_cycles(problem, may_stream, traffic::line_cycles(total), block)
+                blocked_cycles(problem, may_stream, traffic::permuted_line_cycles(total), block)
             };
             let block = block_search::spanning(axes, problem.width(), cycles);
             let cycles = cycles(&block).unwrap_or(total);

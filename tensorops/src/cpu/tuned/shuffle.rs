@@ -3,13 +3,18 @@
 use super::prefetch::Phase;
 use super::shuffle_tables::Tables;
 use super::state::State;
-use super::tile::UNROLL;
 use super::{Simd, chain, offsets};
 use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{self, Axis, B, C, Loops};
 
 pub(super) type Kernel = unsafe fn(&Tables, &mut State);
+
+/// How many vectors a copy or a gather loads before it stores any.
+pub(super) const TOGETHER: usize = 4;
+
+/// Lanes this many vectors long waste little on a ragged end.
+const ENOUGH_VECTORS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Method {
@@ -130,7 +135,7 @@ impl Move<'_> {
         let vectors = lanes.len().div_ceil(self.width()) * nest::count(&outer);
         let (mut tables, min_period) = match method {
             Method::Transpose(side) => (self.transposed(side, &lanes, &mut outer), side),
-            _ => (self.listed(method, &lanes, &mut outer), UNROLL),
+            _ => (self.listed(method, &lanes, &mut outer), TOGETHER),
         };
         tables.outer = offsets(&outer, [B, C]);
         Shuffle {
@@ -166,7 +171,9 @@ impl FreeMove {
             if cycles < best.cycles {
                 (best.lanes, best.cycles) = (lanes, cycles);
             }
-            if nest::count(&best.axes[..lanes]) * elements.to >= 16 * elements.simd.bytes {
+            if nest::count(&best.axes[..lanes]) * elements.to
+                >= ENOUGH_VECTORS * elements.simd.bytes
+            {
                 break;
             }
         }

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::shuffle::{Kernel, Method};
+use super::shuffle::{Kernel, Method, TOGETHER};
 use super::shuffle_tables::{Pattern, Slot, Tables, Transposition};
 use super::state::{Scaling, State};
 use crate::cpu::nest::{B, C};
@@ -150,10 +150,10 @@ impl<L: Epilogue> Copy<L> {
     unsafe fn list<S: Isa>(mut slots: &[Slot], mask: u32, outer: [isize; 2], state: &mut State) {
         let (ends, scaling) = (ends(state, outer), state.scaling);
         while !slots.is_empty() {
-            let (fours, singles) = state.prefetcher.take(&mut slots).as_chunks::<4>();
-            for slots in fours {
+            let (groups, singles) = state.prefetcher.take(&mut slots).as_chunks::<TOGETHER>();
+            for slots in groups {
                 // SAFETY: see the module.
-                unsafe { Self::vectors::<S, 4>(slots, mask, ends, &scaling) };
+                unsafe { Self::vectors::<S, TOGETHER>(slots, mask, ends, &scaling) };
             }
             for &slot in singles {
                 // SAFETY: see the module.
@@ -219,10 +219,11 @@ impl<L: Epilogue> Job for Gather<L> {
             for pattern in &tables.patterns {
                 let mut slots = &pattern.slots[..];
                 while !slots.is_empty() {
-                    let (fours, singles) = state.prefetcher.take(&mut slots).as_chunks::<4>();
-                    for slots in fours {
+                    let (groups, singles) =
+                        state.prefetcher.take(&mut slots).as_chunks::<TOGETHER>();
+                    for slots in groups {
                         // SAFETY: see the module.
-                        unsafe { Self::vectors::<S, 4>(pattern, slots, ends, &scaling) };
+                        unsafe { Self::vectors::<S, TOGETHER>(pattern, slots, ends, &scaling) };
                     }
                     for slot in singles {
                         // SAFETY: see the module.

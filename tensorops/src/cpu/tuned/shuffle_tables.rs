@@ -7,6 +7,15 @@ use super::{expand, offsets};
 use crate::cpu::nest::{self, B, C, Loops};
 use crate::cpu::simd::{MAX_WORDS, WORD, leading};
 
+/// A smaller transposition does not repay the partial tile that aligns the others.
+const MIN_ALIGNED_BYTES: usize = 8192;
+
+/// A list of slots takes in more axes while it is shorter than the first of these, and towards the
+/// second if it stays within the third.
+const MIN_SLOTS: usize = 8;
+const ENOUGH_SLOTS: usize = 64;
+const MAX_SLOTS: usize = 256;
+
 /// One vector: its offsets in the source and in the target, and the words that it stores.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
@@ -93,7 +102,7 @@ impl Move<'_> {
         let (loads, stores): (Vec<isize>, Vec<isize>) =
             (padded(lanes, run, 0), padded(&offsets(&rows, [B, C]), 1, 1));
         // An extra, partial tile is repaid in a large block whose runs are all aligned alike.
-        let is_large = lanes.len() * nest::count(self.rest) * self.elements.to >= 8192;
+        let is_large = lanes.len() * nest::count(self.rest) * self.elements.to >= MIN_ALIGNED_BYTES;
         let is_uniform = |tensor: usize, starts: &[isize], along: &[isize]| {
             let strides = outer.iter().map(|axis| &axis.strides[tensor]);
             is_large
@@ -119,7 +128,9 @@ impl Move<'_> {
         // Short inner loops cost more than long tables do.
         let mut inner = 0;
         let len = |axes| tables.slots.len() * nest::count(&outer[..axes]);
-        while inner < outer.len() && (len(inner) < 8 || (len(inner) < 64 && len(inner + 1) <= 256))
+        while inner < outer.len()
+            && (len(inner) < MIN_SLOTS
+                || (len(inner) < ENOUGH_SLOTS && len(inner + 1) <= MAX_SLOTS))
         {
             inner += 1;
         }

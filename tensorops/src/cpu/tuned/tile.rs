@@ -82,6 +82,8 @@ pub(super) struct Column {
     pub offsets: Offsets,
     /// The mask of the words that no earlier column has.
     pub own_words: u32,
+    /// For tiles that pack B, where the column's stream starts in the buffer.
+    pub in_buffer: u32,
 }
 
 /// A rectangle of a block that tiles of one shape cover.
@@ -98,7 +100,7 @@ pub(super) struct Tiles {
     pub masked_depth: Vec<[isize; 2]>,
     pub load_mask: u32,
     /// Whether the tiles also pack B as they read it. Each column then goes to a stream of adjacent
-    /// vectors in the state's buffer, at its offset for A, which a broadcast has no use for.
+    /// vectors in the state's buffer.
     pub packs: bool,
     /// The words that a masked kind stores.
     pub store_mask: u32,
@@ -152,6 +154,7 @@ impl Grid {
             if cycles < best.cycles {
                 best = Self { counts, cycles };
             }
+            // The widest tile is the best for one row, and a tile of one vector never beats one of two.
             if rows == 1 || vectors == 2 {
                 break;
             }

@@ -22,6 +22,9 @@ use super::tile::{Column, Kernel, Kind, Tiles, UNROLL};
 use crate::cpu::nest::{A, B, C};
 use crate::cpu::simd::{Isa, Job, Real};
 
+/// A tile with fewer sums waits for their latency, whatever its loop costs.
+const MIN_UNROLLED_SUMS: usize = 10;
+
 /// The kernel for tiles of `[rows, vectors]`, where [`Kind::max_rows`] allows that many.
 pub(super) fn select<S: Isa>(kind: Kind, shape: [usize; 2]) -> Kernel {
     fn by_reads<S: Isa, R: Real, const COMPLEX: bool>(kind: Kind, shape: [usize; 2]) -> Kernel {
@@ -80,6 +83,8 @@ struct Inputs<const MR: usize, const NR: usize> {
     columns: [*const u8; NR],
     /// The columns' offsets in A, for the kinds in which A differs from column to column.
     columns_in_a: [isize; NR],
+    /// The columns' offsets in the buffer, for tiles that pack B.
+    in_buffer: [isize; NR],
 }
 
 impl<const MR: usize, const NR: usize> Inputs<MR, NR> {
@@ -96,7 +101,7 @@ impl<const MR: usize, const NR: usize> Inputs<MR, NR> {
         unsafe {
             let vector: S = load(self.columns[column].wrapping_offset(point), mask);
             if let Some(copy) = copy {
-                vector.store(copy.wrapping_offset(self.columns_in_a[column]));
+                vector.store(copy.wrapping_offset(self.in_buffer[column]));
             }
             vector
         }
@@ -201,7 +206,10 @@ impl<
         // With 16 registers, even the largest tile has only six cycles of arithmetic for each point.
         // A core that issues four instructions a cycle has none left for the loop's own.
         let unrolls = const {
-            S::REGISTERS == 16 && READS == ELEMENT && !MASKED && MR * NR * Self::PARTS >= 10
+            S::REGISTERS == 16
+                && READS == ELEMENT
+                && !MASKED
+                && MR * NR * Self::PARTS >= MIN_UNROLLED_SUMS
         };
         while !points.is_empty() {
             let mut stretch = state.prefetcher.take(&mut points);
@@ -218,6 +226,24 @@ impl<
                 for &point in stretch {
                     Self::multiply(sums, inputs, point, mask, None);
                 }
+            }
+        }
+    }
+
+    /// As [`Self::multiply_along`], and each vector of B also goes to the state's buffer.
+    #[inline(always)]
+    unsafe fn multiply_and_pack<S: Isa>(
+        sums: &mut Sums<S, MR, NR>,
+        inputs: &Inputs<MR, NR>,
+        mut points: &[[isize; 2]],
+        state: &mut State,
+    ) {
+        let mut copy = state.buffer;
+        while !points.is_empty() {
+            for &point in state.prefetcher.take(&mut points) {
+                // SAFETY: see the module.
+                unsafe { Self::multiply(sums, inputs, point, None, Some(copy)) };
+                copy = copy.wrapping_add(S::BYTES);
             }
         }
     }
@@ -259,7 +285,11 @@ impl<
                 each!(|x, i, j| by_imaginary[i][j].swap_pairs::<R>().mul_add::<R>(signs, x));
             }
             if Self::IS_DOT {
-                each!(|x, i, j| x.fold::<R>(8).fold::<R>(4).fold::<R>(2 * usize::from(!R::DOUBLE)));
+                // Down to two reals, which are four words of `f64` or two of `f32`.
+                each!(|x, i, j| x.fold::<R>(8).fold::<R>(4));
+                if !R::DOUBLE {
+                    each!(|x, i, j| x.fold::<R>(2));
+                }
                 // A real A may still meet a complex B, whose two parts must stay apart.
                 if !COMPLEX && mask.count_ones() as usize == R::WORDS {
                     each!(|x, i, j| x.fold::<R>(R::WORDS));
@@ -315,24 +345,25 @@ impl<
             // A's rows stay in L1 while B's columns pass by.
             for rows in tiles.rows.as_chunks::<MR>().0 {
                 for columns in tiles.columns.as_chunks::<NR>().0 {
-                    let mut inputs =
-                        Inputs::<MR, NR> { rows: [a; MR], columns: [b; NR], columns_in_a: [0; NR] };
+                    let mut inputs = Inputs::<MR, NR> {
+                        rows: [a; MR],
+                        columns: [b; NR],
+                        columns_in_a: [0; NR],
+                        in_buffer: [0; NR],
+                    };
                     for i in 0..MR {
                         inputs.rows[i] = a.wrapping_offset(rows[i][0]);
                     }
                     for j in 0..NR {
                         inputs.columns[j] = b.wrapping_offset(columns[j].offsets[B]);
                         inputs.columns_in_a[j] = columns[j].offsets[A];
+                        inputs.in_buffer[j] = columns[j].in_buffer as isize;
                     }
                     // SAFETY: see the module.
                     unsafe {
                         let mut sums = [[[S::zero(); NR]; MR]; 2];
                         if const { READS == ELEMENT && !MASKED } && tiles.packs {
-                            let mut copy = state.buffer;
-                            for &point in &tiles.depth {
-                                Self::multiply(&mut sums, &inputs, point, None, Some(copy));
-                                copy = copy.wrapping_add(S::BYTES);
-                            }
+                            Self::multiply_and_pack(&mut sums, &inputs, &tiles.depth, state);
                         } else if Self::IS_DOT || !MASKED {
                             Self::multiply_along(&mut sums, &inputs, &tiles.depth, None, state);
                         }

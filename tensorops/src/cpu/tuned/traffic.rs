@@ -6,6 +6,7 @@ use crate::cpu::caches::{Caches, caches};
 use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{Axis, Loops};
+use crate::cpu::simd::WORD;
 
 /// Addresses this far apart share a cache set, whatever the page table does.
 pub(super) const PAGE: usize = 4096;
@@ -23,7 +24,7 @@ pub(super) fn stays_in_l1(bytes: f64) -> bool {
 }
 
 /// The cycles for one line of a permute over this many bytes.
-pub(super) fn line_cycles(bytes: f64) -> f64 {
+pub(super) fn permuted_line_cycles(bytes: f64) -> f64 {
     let Caches { l2, l3, .. } = *caches();
     let [in_l2, in_l3] = cost::PERMUTED_SHARES;
     let level = usize::from(bytes > in_l2 * l2 as f64) + usize::from(bytes > in_l3 * l3 as f64);
@@ -36,14 +37,12 @@ pub(super) fn exceeds_caches(bytes: f64) -> bool {
 }
 
 /// Whether the points of a sum fall in so few sets of L1 that they evict one another.
-///
-/// L1's sets repeat every page, and it has eight ways or more.
 pub(super) fn conflicts(axes: &[Axis], tensor: usize) -> bool {
     let summed = axes.iter().filter(|axis| axis.is_summed() && axis.extent > 1);
     let (points, strides) = summed.fold((1_usize, 0), |(points, strides), axis| {
         (points.saturating_mul(axis.extent), strides | axis.strides[tensor].unsigned_abs())
     });
-    points > 8 && strides != 0 && strides % (PAGE / 4) == 0
+    points > cost::L1_WAYS && strides != 0 && strides % cost::CONFLICTING_STRIDE == 0
 }
 
 /// What it costs to bring a block into L2, when so many bytes are touched between two uses of a
@@ -121,7 +120,7 @@ impl Footprint {
         self.runs as f64 * (self.run_bytes as f64 / LINE as f64 + cost::STRADDLING)
     }
 
-    /// The lines touched, and as many again as the jumps to each run and page cost.
+    /// The lines touched, and what the jumps cost in lines: half of `jump` for a run, half for a page.
     pub fn weighted_lines(&self, jump: f64) -> f64 {
         self.lines() + jump * (self.runs + self.pages) as f64 / 2.0
     }
@@ -147,7 +146,8 @@ impl Footprint {
         let backwards = block.iter().enumerate().filter(|(place, _)| self.within >> place & 1 == 1);
         let first: isize =
             backwards.map(|(_, axis)| axis.offsets(axis.extent - 1)[tensor].min(0)).sum();
-        let last = Some(self.run_bytes - 1).filter(|last| last % LINE >= 4);
+        // A run's end may lie in one more line, unless it is in the word that was just listed.
+        let last = Some(self.run_bytes - 1).filter(|last| last % LINE >= WORD);
         let in_run = (0..self.run_bytes).step_by(LINE).chain(last);
         let mut lines = in_run.map(|byte| first + byte as isize).collect();
         expand(&mut lines, &self.between(block, tensor), |line, step| line + step[tensor]);
