@@ -133,6 +133,31 @@ fn products_with_ragged_ends() {
     }
 }
 
+/// Long rows that are read in place run shifted to the next vector's boundary.
+#[test]
+fn long_rows_at_every_alignment() {
+    use tensorops::ndarray::{Array1, Array2, s};
+    let (rows, depth, columns) = (5, 13, 1008);
+    let a = Array2::from_shape_fn((rows, depth), |(i, k)| Complex32::new(i as f32, (k % 3) as f32));
+    let reals = Array1::from_shape_fn(2 * depth * columns + 16, |n| (n % 7) as f32);
+    for offset in 0..16 {
+        let window = &reals.as_slice().unwrap()[offset..][..2 * depth * columns];
+        let b = tensorops::ndarray::aview1(bytemuck::cast_slice::<f32, Complex32>(window));
+        let b = b.into_shape_with_order((depth, columns)).unwrap();
+        let sum = |(i, j): (usize, usize)| (0..depth).map(|k| a[[i, k]] * b[[k, j]]).sum();
+        let expected: Array2<Complex32> = Array2::from_shape_fn((rows, columns), sum);
+        for kernel in Kernel::available() {
+            let mut context = Context::new().with_kernel(kernel);
+            let mut padded = Array2::from_elem((rows, columns + 2), Complex32::I);
+            let mut c = padded.slice_mut(s![.., 1..=columns]);
+            tensor!(#[with(&mut context)] c[i,j] = a[i,k] * b[k,j]);
+            tensor!(#[with(&mut context)] c[i,j] += a[i,k] * b[k,j]);
+            assert_eq!(c, &expected + &expected, "{kernel:?} at offset {offset}");
+            assert!(padded.slice(s![.., ..;columns + 1]).iter().all(|&x| x == Complex32::I));
+        }
+    }
+}
+
 #[test]
 fn permutes_beyond_the_last_cache() {
     let rng = &mut SmallRng::seed_from_u64(0);

@@ -77,7 +77,7 @@ pub(crate) const TYPICAL_MOVE: f64 = COPIED_LINE
 /// Margin: the factor on that for a move whose lanes are not chosen yet, and may need a gather.
 pub(crate) const UNKNOWN_MOVE_FACTOR: f64 = 1.2;
 
-// When an operand that could be read in place repays its packing.
+// When an operand that could be read in place repays its packing or its aligning.
 
 /// Timed: the rows of A that multiply B, and the same where B's strides conflict in L1.
 pub(super) const ROWS_TO_PACK_B: f64 = 40.0;
@@ -89,6 +89,8 @@ pub(super) const FAR_A_IN_L1S: f64 = 4.0;
 /// Timed: where vectors multiply vectors, the uses of each. A tile of dot products shares its loads.
 pub(super) const USES_TO_PACK: f64 = 6.0;
 pub(super) const SHARED_USES_TO_PACK: f64 = 48.0;
+/// Margin: with this many vectors in the lanes, the extra one that aligning them takes costs 4%.
+pub(super) const VECTORS_TO_SHIFT: usize = 24;
 /// Timed: a thread takes at least this many rows at once, since it packs B for them by itself.
 pub(super) const ROWS_PER_TASK_RANGE: usize = 256;
 

@@ -5,6 +5,7 @@ use super::prefetch::Phase;
 use super::roles::Roles;
 use super::shuffle::{FreeMove, Move, Shuffle};
 use super::tile::{Column, Rectangles, Tiles};
+use super::tile_variants::{PackingTiles, ShiftedTiles};
 use super::{expand, offsets};
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
@@ -21,35 +22,10 @@ pub(super) struct Block {
     pub tiles: Rectangles,
     /// If present, these replace the tiles of a block whose B is yet to be packed, and B has no move.
     pub packing_tiles: Option<Box<PackingTiles>>,
+    /// If present, these replace the tiles where B is misaligned and C is overwritten.
+    pub shifted_tiles: Option<Box<ShiftedTiles>>,
     /// Of the tiles.
     pub phase: Phase,
-}
-
-/// A block's tiles, of which the first row reads B in place and packs it for the others.
-#[derive(Debug)]
-pub(super) struct PackingTiles {
-    pub first_row: Rectangles,
-    pub other_rows: Rectangles,
-}
-
-impl PackingTiles {
-    /// From one grid's rectangles, with their tables for B in place and for B packed.
-    fn new(in_place: Rectangles, packed: &Rectangles, height: usize) -> Self {
-        let mut other_rows = packed.clone();
-        let first = packed[0].1.rows[0];
-        let mut first_row = Rectangles::new();
-        for ((kernel, mut tiles), (_, others)) in in_place.into_iter().zip(&mut other_rows) {
-            if others.rows[0] == first {
-                for (column, target) in tiles.columns.iter_mut().zip(&others.columns) {
-                    column.in_buffer = target.offsets[B].try_into().expect("a buffer fits L2");
-                }
-                let rows = others.rows.drain(..height).collect();
-                first_row.push((kernel, Tiles { rows, packs: true, ..tiles }));
-            }
-        }
-        other_rows.retain(|rectangle| !rectangle.1.rows.is_empty());
-        Self { first_row, other_rows }
-    }
 }
 
 impl Block {
@@ -79,6 +55,9 @@ impl Block {
             moves[tensor] = in_place.is_none().then(|| Box::new(packing.plan(choice, tensor)));
         }
         let tiles = cover(&roles, pitches);
+        let shifted_tiles = ShiftedTiles::repay(choice, &roles).then(|| {
+            Box::new(ShiftedTiles::new(choice, &roles, &tables(choice, &roles, pitches, 1)))
+        });
         let height = choice.extents(&roles)[0].div_ceil(grid.counts[0]);
         let packing_tiles =
             in_place.map(|in_place| Box::new(PackingTiles::new(in_place, &tiles, height)));
@@ -97,16 +76,24 @@ impl Block {
         let cycles = grid.cycles * batches as f64;
         let steps = grid.tiles() * batches * choice.extents(&roles)[2];
         let phase = Phase { cycles: cycles as f32, steps, min_period: 1 };
-        Self { moves, buffer_bytes, layouts, tiles, packing_tiles, phase }
+        Self { moves, buffer_bytes, layouts, tiles, packing_tiles, shifted_tiles, phase }
     }
 
     pub fn bytes(&self) -> usize {
         let moves =
             self.moves.iter().flatten().map(|shuffle| size_of::<Shuffle>() + shuffle.bytes());
+        let shifted =
+            self.shifted_tiles.iter().flat_map(|tiles| tiles.inner.iter().chain(&tiles.edges));
         let packing = self.packing_tiles.iter();
         let packing = packing.flat_map(|tiles| tiles.first_row.iter().chain(&tiles.other_rows));
         moves
-            .chain(self.tiles.iter().chain(packing).map(|rectangle| rectangle.1.bytes()))
+            .chain(
+                self.tiles
+                    .iter()
+                    .chain(packing)
+                    .chain(shifted)
+                    .map(|rectangle| rectangle.1.bytes()),
+            )
             .sum::<usize>()
             + size_of::<Self>()
     }

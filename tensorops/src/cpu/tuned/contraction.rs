@@ -29,6 +29,8 @@ pub(in crate::cpu) struct Contraction {
     buffer_offsets: [usize; 3],
     /// The fewest tasks that repay packing their block of B.
     grain: usize,
+    /// The bytes of a vector, and of the elements in it.
+    vector: [usize; 2],
     pub scratch_bytes: usize,
     pub cycles: f64,
     /// Whether it takes A and B exchanged.
@@ -68,7 +70,9 @@ impl Contraction {
         let rows: usize =
             block.iter().filter(|axis| axis.is_row()).map(|axis| axis.extent).product();
         Self {
-            is_direct: blocks.is_single() && choice.buffered == [false; 3],
+            is_direct: blocks.is_single()
+                && choice.buffered == [false; 3]
+                && blocks.shapes[0].shifted_tiles.is_none(),
             grain: if choice.buffered[B] {
                 cost::ROWS_PER_TASK_RANGE.div_ceil(rows).min(blocks.inner_count())
             } else {
@@ -81,6 +85,7 @@ impl Contraction {
             lines,
             old_values: OldValues::new(&choice.problem),
             buffer_offsets,
+            vector: [choice.problem.simd.bytes, sizes[C]],
             scratch_bytes,
             cycles: estimate.cycles,
             swapped: choice.swapped,
@@ -157,6 +162,16 @@ impl Contraction {
                 state.starts[B] = own[B];
                 packing.first_row.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
                 (state.starts[B], tiles) = (buffers[B], &packing.other_rows);
+            }
+            let shift = own[B].addr().wrapping_neg() & (self.vector[0] - 1);
+            // Lanes must stay whole elements, which a complex B need not be aligned to.
+            let may_shift = shift > 0 && shift & (self.vector[1] - 1) == 0 && beta == 0.0;
+            if let Some(shifted) = block.shifted_tiles.as_deref().filter(|_| may_shift) {
+                shifted.edges.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
+                for tensor in [B, C] {
+                    state.starts[tensor] = own[tensor].wrapping_add(shift);
+                }
+                tiles = &shifted.inner;
             }
             tiles.iter().for_each(|(kernel, tiles)| kernel(tiles, &mut state));
             if let Some(shuffle) = moves[C] {

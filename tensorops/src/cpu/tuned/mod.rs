@@ -22,6 +22,7 @@ mod state;
 mod stream;
 mod tile;
 mod tile_kernel;
+mod tile_variants;
 mod traffic;
 
 pub(super) use choice::Choice;
