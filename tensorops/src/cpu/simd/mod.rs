@@ -1,8 +1,8 @@
 //! The few vector operations that the kernels are written over.
 //!
 //! A vector is a row of 32-bit words, whatever it holds, and a mask has one bit a word. Only
-//! arithmetic knows the float type. The portable SIMD crates lack masked and streaming stores and
-//! run-time permutes, so each instruction set is a short file of `std::arch`.
+//! arithmetic knows the float type. The portable SIMD crates lack some of these, such as
+//! streaming stores, so each instruction set is a short file of `std::arch`.
 
 #[cfg(target_arch = "x86_64")]
 pub(super) mod avx2;
