@@ -116,7 +116,9 @@ def loops(target: str | None) -> list[Loop]:
             stack = r"\(%r[sb]p\)" if has_frame else r"\(%rsp\)|\[sp\b|\[x29, #-"
             tile = Tile.parse(kernel[2])
             own = [Loop(kernel[1], tile, body, stack) for body in innermost(code)]
-            if not (along_sum := [loop for loop in own if loop.is_along_sum]):
+            along_sum = [loop for loop in own if loop.is_along_sum]
+            # NEON's masked loads branch on each word, which can leave no loop in one piece.
+            if not along_sum and not (kernel[1] == "Neon" and tile.is_masked):
                 unread.append(f"{kernel[1]} {tile}")
             found += along_sum
     if unread or not found:
