@@ -43,8 +43,8 @@ pub(super) const TILE: f64 = 12.0;
 pub(super) const SUM: f64 = 0.5;
 /// The same with its share of a tile of 12.
 pub(crate) const STORED_SUM: f64 = SUM + TILE / 12.0;
-/// Ports: three shuffles and three additions, to add up a vector's lanes.
-pub(crate) const LANE_SUM: f64 = 3.0;
+/// Ports: adding up a vector's lanes takes two shuffles and an addition, and a shuffle to store the total.
+pub(crate) const LANE_SUM: f64 = 2.0;
 
 // A move within L1, for each vector.
 

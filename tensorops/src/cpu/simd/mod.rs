@@ -178,16 +178,6 @@ pub(super) trait Isa: Copy + 'static {
         // SAFETY: as for the trait.
         unsafe { Self::splat::<R>(even).butterfly(Self::splat::<R>(odd), R::WORDS)[0] }
     }
-
-    /// Adds the upper to the lower of each two groups of `words`, if the vector has two.
-    #[inline(always)]
-    unsafe fn fold<R: Real>(self, words: usize) -> Self {
-        if words * WORD >= Self::BYTES {
-            return self;
-        }
-        // SAFETY: as for the trait.
-        unsafe { self.add::<R>(self.butterfly(self, words)[1]) }
-    }
 }
 
 /// Asks for a line to be brought near. Any address will do.

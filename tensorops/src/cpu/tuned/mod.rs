@@ -12,6 +12,7 @@ mod block_walk;
 mod blocking;
 mod choice;
 mod contraction;
+mod lane_sums;
 mod permute;
 mod prefetch;
 mod roles;

@@ -16,6 +16,7 @@
 
 use std::marker::PhantomData;
 
+use super::lane_sums;
 use super::state::State;
 use super::tile::reads::{DOT, DOT_EACH, ELEMENT, LANES};
 use super::tile::{Column, Kernel, Kind, Tiles, UNROLL};
@@ -284,16 +285,14 @@ impl<
                 let signs = S::pairs::<R>(tiles.imaginary_signs);
                 each!(|x, i, j| by_imaginary[i][j].swap_pairs::<R>().mul_add::<R>(signs, x));
             }
+            // A real A may still meet a complex B, whose two parts must stay apart.
+            let has_pairs = COMPLEX || mask.count_ones() as usize > R::WORDS;
             if Self::IS_DOT {
-                // Down to two reals, which are four words of `f64` or two of `f32`.
-                each!(|x, i, j| x.fold::<R>(8).fold::<R>(4));
-                if !R::DOUBLE {
-                    each!(|x, i, j| x.fold::<R>(2));
-                }
-                // A real A may still meet a complex B, whose two parts must stay apart.
-                if !COMPLEX && mask.count_ones() as usize == R::WORDS {
-                    each!(|x, i, j| x.fold::<R>(R::WORDS));
-                }
+                let (sums, c) = (sums.as_flattened_mut(), c.as_flattened());
+                return match has_pairs {
+                    true => lane_sums::store::<S, R, 2>(sums, c, &state.scaling),
+                    false => lane_sums::store::<S, R, 1>(sums, c, &state.scaling),
+                };
             }
             if !state.scaling.is_plain() {
                 // Hidden, or the compiler would prepare these vectors at the start of every call.
