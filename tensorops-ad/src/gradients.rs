@@ -10,7 +10,7 @@ use tensorops::storage::Element;
 use tensorops::{Error, Scalar};
 
 use crate::failure::{OrPanic, refuse};
-use crate::graph::{Edge, Node, Tape, pull_back};
+use crate::graph::{Edge, Node, pull_back, pull_back_to_leaves};
 use crate::tree::{nodes_of, with_nodes};
 use crate::value::{Value, zero_numbers};
 use crate::var::Real;
@@ -28,13 +28,11 @@ impl RefUnwindSafe for Gradients {}
 
 impl Gradients {
     fn new(result: &Node, seed: Value) -> Result<Self, Error> {
-        let tape = Tape::to_leaves(std::slice::from_ref(result));
-        let leaves = tape.pull([(result, seed.into())], false)?.into_targets();
-        let entry = |(leaf, sum): (Edge, Node)| {
-            let gradient = sum.value.into_form(leaf.form());
-            (leaf.address(), (leaf, gradient))
-        };
-        Ok(Self { by_leaf: leaves.map(entry).collect() })
+        let mut by_leaf = FxHashMap::default();
+        pull_back_to_leaves(result, seed.into(), |leaf, sum| {
+            by_leaf.insert(leaf.address(), (leaf.clone(), sum.value.into_form(leaf.form())));
+        })?;
+        Ok(Self { by_leaf })
     }
 
     /// The gradient by a leaf, as a view of its shape and element type, or by a [`Tree`] of leaves.
@@ -192,7 +190,7 @@ fn grad(loss: &Node, targets: &[Node]) -> Result<Vec<Node>, Error> {
         }
     }
     let seed = Some(unit_seed(loss)?.into());
-    Ok(or_zeros(pull_back(std::slice::from_ref(loss), [seed], targets, true)?, targets))
+    Ok(or_zeros(pull_back(std::slice::from_ref(loss), &[seed], targets, true)?, targets))
 }
 
 /// What [`Var::pullback`] takes: an array or a `Var` with elements `T`.

@@ -105,3 +105,47 @@ fn slices_of_an_axis_share_one_gradient_buffer() {
     let loss: Var<f64, _> = x.axis_iter(1).step_by(4).map(|column| column.sum()).sum();
     assert_eq!(peak(|| loss.backward()), 1);
 }
+
+#[test]
+fn a_recurrence_that_is_read_as_it_is_written_is_linear_in_every_sweep() {
+    let recurrence = |x: &Var<f64, Ix1>| {
+        let (mut y, mut loss) = (x.clone(), x.get(0));
+        for i in 1..x.len() {
+            y.set(i, y.get(i - 1).sin());
+            loss += y.get(i).powi(2);
+        }
+        loss
+    };
+    let sweeps: [&(dyn Fn(&Array1<f64>) + Sync); 3] = [
+        &|x| drop(recurrence(&Var::new(x.view())).backward()),
+        &|x| drop(jvp(recurrence, x, x)),
+        &|x| drop(hvp(recurrence, x, x)),
+    ];
+    for sweep in sweeps {
+        let [short, long] = [500, 4000].map(|n| peak(|| sweep(&Array1::ones(n))));
+        assert!(long <= 10 * short, "{short} and {long}");
+    }
+    gradcheck(recurrence, &Var::new(Array1::ones(9))).unwrap();
+}
+
+#[test]
+fn a_new_leaf_does_not_walk_an_old_history() {
+    let old = (0..10_000).fold(Var::scalar(0.5_f64), |y, _| y.sin());
+    let x = Var::scalar(2.0_f64);
+    let bytes = measure(|| {
+        assert_eq!((&x * &old).grad(&x).item(), old.item());
+        assert_eq!(value_and_grad(&x.detach(), |x| x * &old).1.item(), old.item());
+    });
+    assert!(bytes.bytes_total < 20_000, "{bytes:?}");
+}
+
+#[test]
+fn a_long_chain_through_closures_is_dropped() {
+    let x = Var::scalar(1.0_f64);
+    let mut y = x.clone();
+    for _ in 0..30_000 {
+        let kept = y.clone();
+        y = custom(&x, Var::clone, move |_, _, g| g * kept.detach()).unwrap();
+    }
+    assert_eq!(y.grad(&x).item(), 1.0);
+}

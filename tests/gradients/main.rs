@@ -10,6 +10,7 @@ mod maths;
 mod programs;
 mod reinterpreting;
 mod rule;
+mod special;
 mod sweeps;
 mod trees;
 mod views;

@@ -4,7 +4,7 @@ use tensorops_ad::ndarray::{Array2, Ix0, Ix2, array};
 use tensorops_ad::prelude::*;
 
 use crate::matrices::{distance, with_eigenvalues, with_singular_values};
-use crate::rule::{Number, Random, assert_fails, check_rule};
+use crate::rule::{Number, Random, assert_fails, check_rule, real_and_complex};
 
 type Matrix<T> = Var<T, Ix2>;
 
@@ -52,6 +52,26 @@ fn generic_points<T: Number>() {
 fn every_factor_has_its_derivatives_truncated_or_not() {
     generic_points::<f64>();
     generic_points::<Complex64>();
+}
+
+#[test]
+fn what_ignores_the_basis_passes_the_rule_test_at_special_points() {
+    real_and_complex!(T =>
+        for shape in [[3, 3], [4, 2], [2, 4], [1, 3], [0, 2]] {
+            let input = |random: &mut Random| random.var::<T, _>(shape);
+            for absorb in ABSORBS {
+                check_rule(input, |a| {
+                    tensor!(l[i,k], r[k,j] := split(a[i,j], Cut::rank(16), absorb));
+                    tensor!([i,j] := l[i,k] * r[k,j])
+                });
+            }
+            check_rule(input, |a| tensor!(_[i,k], [k], _[k,j] := svd(a[i,j])).0.powi(2).sum());
+            check_rule(input, |a| {
+                tensor!(h[i,j] := a[i,k] * conj(a[j,k]));
+                tensor!([k], _[i,k] := eigh(h[i,j])).0.cos().sum()
+            });
+        }
+    );
 }
 
 /// A function of both factors that no turn of the bond changes.
@@ -127,8 +147,9 @@ fn the_identity_gives_the_right_gradient_or_an_error() {
             tensor!(u[i,k], s[k], vh[k,j] := svd(a[i,j]));
             tensor!(#[sum(k)] g[i,j] * u[i,k] * s[k] * vh[k,j])
         };
-        assert_fails("use `split`", gradient(&one, apart));
-        assert_fails("use `split`", pushforward(apart, &Var::new(one.view()), &Var::new(g.view())));
+        assert!(distance(&gradient(&one, apart).unwrap(), &g) < 1e-14);
+        let x = Var::new(one.view());
+        assert_fails("use `split`", apart(&x).powi(2).grad(&x).try_pullback(&g));
     }
 }
 
@@ -167,7 +188,7 @@ fn derivatives_that_do_not_exist_are_errors() {
         "cut goes through a multiplet",
         of_vectors([2.0, 1.0, 1.0], Cut::rank(2).split_multiplets()),
     );
-    assert_fails("singular value is zero", of_vectors([2.0, 1.0, 0.0], Cut::all()));
+    assert_fails("singular value is zero", of_vectors([2.0, 0.0, 0.0], Cut::all()));
     let dependent = array![[1.0, 2.0], [1.0, 2.0], [1.0, 2.0]];
     assert_fails(
         "column 1",

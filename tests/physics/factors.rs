@@ -130,11 +130,11 @@ fn threads_do_not_change_the_factors() {
 fn single_precision_and_extreme_scales_work() {
     let a: Array2<Complex64> = with_singular_values(&mut Random::new(4), [20, 18], &[3.0, 2.0]);
     for scale in [1e-300, 1e300] {
-        tensor!(_[i,k], s[k], _[k,j] := svd(scale * a[i,j]));
+        tensor!(_[i,k], s[k], _[k,j] := svd(scale * a[i,j], Cut::rank(9)));
         assert_values(&(s / scale), &[3.0, 2.0]);
     }
     let single = a.mapv(|z| Complex32::new(z.re as f32, z.im as f32));
-    tensor!(_[i,k], s[k], _[k,j] := svd(single[i,j]));
+    tensor!(_[i,k], s[k], _[k,j] := svd(single[i,j], Cut::rank(9)));
     assert!(s.len() == 2 && (s[0] - 3.0_f32).abs() < 1e-6 && (s[1] - 2.0).abs() < 1e-6);
     let real = array![[0.0_f32, 2.0], [2.0, 0.0]];
     assert_eq!(tensor!([k], _[i,k] := eigh(real[i,j])).0, array![-2.0, 2.0]);
@@ -149,10 +149,10 @@ fn rounding_does_not_move_the_gauge() {
         real_and_complex!(T =>
             let h: Array2<T> = with_eigenvalues(random, &values);
             tensor!(again[i,j] := h[i,j] / 3 + h[i,j] / 1.5);
-            let vectors = |h: &Array2<T>| tensor!([k], [i,k] := eigh(h[i,j], Cut::default()));
+            let vectors = |h: &Array2<T>| tensor!([k], [i,k] := eigh(h[i,j], Cut::rank(n)));
             assert_values(&vectors(&h).0, &values[..6]);
             assert!(distance(&vectors(&h).1, &vectors(&again).1) < 1e-12);
-            let left = |h: &Array2<T>| tensor!([i,k], _[k], _[k,j] := svd(h[i,j])).0;
+            let left = |h: &Array2<T>| tensor!([i,k], _[k], _[k,j] := svd(h[i,j], Cut::rank(n))).0;
             assert!(distance(&left(&h), &left(&again)) < 1e-12);
         );
     }
@@ -163,7 +163,8 @@ fn cuts_keep_what_they_say() {
     let values = [4.0, 2.0, 2.0, 1.0, 1e-9, 0.0];
     let a: Array2<f64> = with_singular_values(&mut Random::new(6), [7, 6], &values);
     let cases = [
-        (Cut::default(), 5),
+        (Cut::default(), 6),
+        (Cut::default().weight(0.0), 5),
         (Cut::all(), 6),
         (Cut::rank(99), 5),
         (Cut::rank(3), 3),
@@ -192,6 +193,33 @@ fn cuts_keep_what_they_say() {
             assert!((l.column(0).powi(2).sum() - 4.0_f64.powi(power)).abs() < 1e-13);
         }
     }
+}
+
+#[test]
+fn a_multiplet_is_cut_if_it_holds_much_of_the_weight() {
+    let values = Array1::from_shape_fn(101, |n| if n == 0 { 1.0 } else { 0.9 });
+    let a = Array2::from_diag(&values);
+    assert_eq!(tensor!(_[i,k], [k], _[k,j] := svd(a[i,j], Cut::rank(64))).0.len(), 64);
+}
+
+#[test]
+fn a_very_tall_matrix_in_single_precision_keeps_its_small_values() {
+    let a =
+        Array2::from_shape_fn(
+            (1 << 18, 2),
+            |(i, j)| if j == 0 { 1.0 } else { [1e-4_f32, -1e-4][i % 2] },
+        );
+    let s = tensor!(_[i,k], [k], _[k,j] := svd(a[i,j], Cut::rank(2))).0;
+    assert!(s.len() == 2 && (s[1] / s[0] / 1e-4 - 1.0).abs() < 1e-5);
+}
+
+#[test]
+fn no_cut_is_the_whole_decomposition() {
+    let p = array![[1.0, 0.0], [0.0, 0.0]];
+    tensor!(u[i,k], _[k], vh[k,j] := svd(p[i,j]));
+    assert_isometry(&u.dot(&vh));
+    assert_eq!(tensor!([k], _[i,k] := eigh(p[i,j])).0, array![0.0, 1.0]);
+    assert_eq!(eigh(p.at("ij"), "ik", Cut::default()).unwrap().0, array![0.0, 1.0]);
 }
 
 #[test]

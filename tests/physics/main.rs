@@ -16,8 +16,10 @@ mod rule;
 #[path = "../../examples/ipeps/search.rs"]
 mod search;
 
+mod chains;
 mod derivatives;
 mod factors;
 mod labels;
+mod lost_rank;
 mod matrices;
 mod programs;

@@ -22,7 +22,7 @@ pub fn distance<T: Number>(a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> f64 {
 
 /// Orthonormal columns, by Gram-Schmidt done twice.
 pub fn isometry<T: Number>(random: &mut Random, rows: usize, columns: usize) -> Array2<T> {
-    let mut q: Array2<T> = random.array((rows, columns));
+    let mut q: Array2<T> = random.generic((rows, columns));
     for j in 0..columns {
         let (done, mut x) = (q.slice(tensorops_ad::ndarray::s![.., ..j]), q.column(j).to_owned());
         for _ in 0..2 {

@@ -2,10 +2,10 @@
 
 use tensorops::Error;
 
-use super::{Outcome, add_each, alike, cut_off, shapes, values_of, without_captures};
+use super::{Outcome, alike, closure, shapes, values_of, without_captures};
 use crate::Tree;
 use crate::failure::refuse;
-use crate::graph::{Node, Pull, Rule, pull_back};
+use crate::graph::{Deferred, History, Node, Pull, Rerun, Rule, Sweep};
 use crate::tree::{nodes_of, with_nodes};
 use crate::value::Value;
 
@@ -36,17 +36,19 @@ where
     let (nodes, structure) = (nodes_of(inputs), inputs.detach());
     let run = move |nodes: &[Node]| f(&with_nodes(&structure, nodes.iter().cloned())).into_result();
     // It runs on leaves, as it will in the backward pass, so that `f` may itself take gradients.
-    let arguments = cut_off(&nodes);
+    let arguments = Node::stand_ins(&nodes);
     let result = run(&arguments)?;
     if !nodes.iter().any(Node::is_tracked) {
         return Ok(result);
     }
     let tracked: Vec<bool> = nodes_of(&result).iter().map(Node::is_tracked).collect();
+    let history = History::of(&nodes_of(&result)).join(closure());
     let result = without_captures("checkpoint", result, &arguments)?;
     let outputs = nodes_of(&result);
     let recorded = Node::record_many(values_of(&outputs), &nodes, |_| Checkpoint {
-        inputs: nodes.iter().map(|node| (node.value.clone(), node.is_tracked())).collect(),
-        run: Box::new(move |nodes| Ok(nodes_of(&run(nodes)?))),
+        inputs: values_of(&nodes),
+        run: Deferred::new(Box::new(move |nodes| Ok(nodes_of(&run(nodes)?)))),
+        history,
     });
     let chosen = recorded.into_iter().zip(outputs).zip(tracked);
     Ok(with_nodes(
@@ -58,19 +60,22 @@ where
 type Run = dyn Fn(&[Node]) -> Result<Vec<Node>, Error> + Send + Sync;
 
 struct Checkpoint {
-    /// Each with whether it is tracked.
-    inputs: Vec<(Value, bool)>,
-    run: Box<Run>,
+    inputs: Vec<Value>,
+    run: Deferred<Box<Run>>,
+    history: History,
 }
 
 impl Rule for Checkpoint {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let inputs =
-            self.inputs.iter().enumerate().map(|(place, input)| pull.input(place, &input.0));
-        let arguments = Node::arguments(inputs.collect(), |place| self.inputs[place].1);
+        let inputs = self.inputs.iter().enumerate().map(|(place, x)| pull.tracked_input(place, x));
+        let inputs = Vec::from_iter(inputs);
+        let arguments = match pull.is_recording() {
+            true => Node::arguments(inputs.clone(), |place| inputs[place].is_tracked()),
+            false => Node::stand_ins(&inputs),
+        };
         let outputs = (self.run)(&arguments)?;
-        let first: Vec<Node> =
-            pull.output_forms().iter().map(|form| Value::zeros_like(form).into()).collect();
+        let forms = pull.output_forms().iter().enumerate();
+        let first = Vec::from_iter(forms.map(|(n, form)| pull.output(n, &Value::zeros_like(form))));
         if !alike(&first, &outputs) {
             refuse!(
                 Gradient,
@@ -79,9 +84,14 @@ impl Rule for Checkpoint {
                 shapes(&outputs)
             );
         }
-        let parts =
-            pull_back(&outputs, pull.cotangents(), &pull.wanted(&arguments), pull.is_recording())?;
-        add_each(pull, parts);
-        Ok(())
+        let (sweep, rerun) =
+            (pull.sweep, Rerun { inner: &outputs, outer: &first, within: pull.sweep.rerun });
+        // Constant cotangents depend on nothing outside.
+        let rerun = pull.has_tracked_cotangent().then_some(&rerun);
+        pull.through(&outputs, &arguments, Sweep { rerun, ..sweep })
+    }
+
+    fn history(&self) -> History {
+        self.history
     }
 }

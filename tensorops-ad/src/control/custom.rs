@@ -2,11 +2,11 @@
 
 use tensorops::Error;
 
-use super::{Outcome, Refused, add_each, alike, shapes, values_of, without_captures};
+use super::{Outcome, Refused, alike, closure, shapes, values_of, without_captures};
 use crate::Tree;
 use crate::failure::refuse;
 use crate::gradients::or_zeros;
-use crate::graph::{Node, Pull, Rule};
+use crate::graph::{Deferred, History, Node, Pull, Rule};
 use crate::tree::{nodes_of, with_nodes};
 
 /// `forward(inputs)`, with `backward(inputs, outputs, cotangents)` as its reverse rule.
@@ -43,13 +43,13 @@ where
     let (outputs, structure) = (nodes_of(&result), result.detach());
     let recorded = Node::record_many(values_of(&outputs), &nodes_of(inputs), |_| Custom {
         kept: [nodes_of(&constants), outputs.clone()],
-        backward: Box::new(move |[inputs, outputs, cotangents]| {
+        backward: Deferred::new(Box::new(move |[inputs, outputs, cotangents]| {
             let [outputs, cotangents] =
                 [outputs, cotangents].map(|nodes| with_nodes(&structure, nodes));
             Ok(nodes_of(
                 &backward(&with_nodes(&constants, inputs), &outputs, &cotangents).into_result()?,
             ))
-        }),
+        })),
     });
     Ok(with_nodes(&result, recorded))
 }
@@ -59,7 +59,7 @@ type Backward = dyn Fn([Vec<Node>; 3]) -> Result<Vec<Node>, Error> + Send + Sync
 struct Custom {
     /// The inputs and the outputs, as constants.
     kept: [Vec<Node>; 2],
-    backward: Box<Backward>,
+    backward: Deferred<Box<Backward>>,
 }
 
 const LEFT_THE_GRAPH: &str = "the `backward` of a `custom` operation returns constants, so it has no forward mode and \
@@ -93,7 +93,15 @@ impl Rule for Custom {
         if !parts.iter().any(Node::is_tracked) {
             parts = Node::record_many(values_of(&parts), &sources, |_| Refused(LEFT_THE_GRAPH));
         }
-        add_each(pull, parts.into_iter().map(Some));
+        pull.add_each(parts.into_iter().map(Some));
         Ok(())
+    }
+
+    fn history(&self) -> History {
+        closure()
+    }
+
+    fn reads_everything(&self) -> bool {
+        true
     }
 }

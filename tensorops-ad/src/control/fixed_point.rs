@@ -1,87 +1,14 @@
-//! The fixed point of an iteration, differentiated implicitly.
+//! The fixed point of an iteration.
 
 use tensorops::Error;
 
-use super::{
-    Outcome, add_each, alike, captured, cut_off, leaves_of, shapes, values_of, without_captures,
-};
+use super::convergence::Progress;
+use super::implicit::{Implicit, cut_off};
+use super::{Outcome, Until, alike, captured, closure, leaves_of, shapes, without_captures};
 use crate::Tree;
 use crate::failure::refuse;
-use crate::gradients::or_zeros;
-use crate::graph::{Node, Pull, Rule, Tape, pull_back};
+use crate::graph::Node;
 use crate::tree::{nodes_of, with_nodes};
-
-/// When [`fixed_point`] stops, forward and backward.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct Until {
-    tolerance: f64,
-    max_steps: usize,
-}
-
-impl Until {
-    /// Until a step changes the state by at most `tolerance` times its norm, within 1,000 steps.
-    /// A state that has shrunk by the square of `tolerance` from its greatest norm has reached 0.
-    pub const fn tolerance(tolerance: f64) -> Self {
-        Self { tolerance, max_steps: 1000 }
-    }
-
-    /// Gives up, with an error, after this many steps.
-    pub const fn max_steps(self, max_steps: usize) -> Self {
-        Self { max_steps, ..self }
-    }
-}
-
-/// A plain number is a [tolerance](Until::tolerance).
-impl From<f64> for Until {
-    fn from(tolerance: f64) -> Self {
-        Self::tolerance(tolerance)
-    }
-}
-
-fn norm(nodes: impl Iterator<Item = Node>) -> f64 {
-    nodes.map(|node| node.norm().value.first().re).fold(0.0, f64::hypot)
-}
-
-/// Judges the steps of one iteration.
-struct Progress {
-    until: Until,
-    pass: &'static str,
-    steps: usize,
-    greatest_size: f64,
-}
-
-impl Progress {
-    fn new(until: Until, pass: &'static str) -> Self {
-        Self { until, pass, steps: 0, greatest_size: 0.0 }
-    }
-
-    /// Whether a step's `change` is small beside `size`. It fails if there is no hope left.
-    fn has_converged(&mut self, change: Option<f64>, size: f64) -> Result<bool, Error> {
-        self.steps += 1;
-        self.greatest_size = self.greatest_size.max(size);
-        let Self { until: Until { tolerance, max_steps }, pass, steps, greatest_size } = *self;
-        if !size.is_finite() || change.is_some_and(|change| !change.is_finite()) {
-            refuse!(
-                Convergence,
-                "the {pass} iteration of `fixed_point` is not finite after {steps} steps"
-            );
-        }
-        match change {
-            Some(change) if change <= tolerance * size.max(tolerance * greatest_size) => Ok(true),
-            _ if steps < max_steps => Ok(false),
-            None => {
-                refuse!(Convergence, "the shapes in `fixed_point` still change after {steps} steps")
-            }
-            Some(change) => refuse!(
-                Convergence,
-                "the {pass} iteration of `fixed_point` did not converge in {steps} steps: \
-                 the last relative change was {:.1e}, and the tolerance is {tolerance:.1e}",
-                change / size
-            ),
-        }
-    }
-}
 
 /// The state `x` with `x = step(x, parameters)`, found by iterating from `start`.
 ///
@@ -121,14 +48,24 @@ where
         );
     }
     let (mut state, constants) = (start.detach(), parameters.detach());
-    let mut progress = Progress::new(until, "forward");
+    let mut advance = |state: &X::Owned| {
+        without_captures("fixed_point", step(state, &constants).into_result()?, &[])
+    };
+    let (mut progress, mut greatest_size, mut ends_at_zero) =
+        (Progress::forward(until), 0.0_f64, false);
     loop {
-        let next = without_captures("fixed_point", step(&state, &constants).into_result()?, &[])?;
+        let next = advance(&state)?;
         let (old, new) = (nodes_of(&state), nodes_of(&next));
-        let change =
-            alike(&old, &new).then(|| norm(old.into_iter().zip(&new).map(|(old, new)| old - new)));
+        let change = alike(&old, &new)
+            .then(|| old.into_iter().zip(&new).map(|(old, new)| old - new).collect());
         state = next;
-        if progress.has_converged(change, norm(new.into_iter()))? {
+        let size = Node::joint_size(&new);
+        greatest_size = greatest_size.max(size);
+        // A state on its way to 0 is measured beside what it was. One that has overshot shrinks too.
+        let floor = until.tolerance * greatest_size;
+        ends_at_zero =
+            size < floor && (ends_at_zero || size > 0.0 && shrinks_near_zero(&state, &mut advance));
+        if progress.has_converged(change, if ends_at_zero { floor } else { size })? {
             break;
         }
     }
@@ -136,7 +73,7 @@ where
     if !outer.iter().any(Node::is_tracked) {
         return Ok(state);
     }
-    let (x, p) = (leaves_of(&nodes_of(&state)), cut_off(&outer));
+    let (x, p) = (leaves_of(&nodes_of(&state), closure()), cut_off(&outer));
     let arguments = [&x[..], &p].concat();
     let mut record =
         || step(&with_nodes(&state, x.clone()), &with_nodes(parameters, p.clone())).into_result();
@@ -158,81 +95,16 @@ where
     Ok(with_nodes(&state, Implicit { x, p, next, until }.attach(&outer)))
 }
 
-/// One step `next = f(x, p)` at the fixed point, recorded on leaves of its own.
-struct Implicit {
-    x: Vec<Node>,
-    p: Vec<Node>,
-    next: Vec<Node>,
-    until: Until,
-}
-
-fn plus(a: Option<Node>, b: Option<Node>) -> Option<Node> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(a + &b),
-        (a, b) => a.or(b),
-    }
-}
-
-impl Implicit {
-    /// The fixed point, as a function of the nodes that `p` stands for.
-    fn attach(self, parameters: &[Node]) -> Vec<Node> {
-        Node::record_many(values_of(&self.x), parameters, |_| self)
-    }
-
-    /// Solves y = g + (df/dx)ᵀ y by summing its series.
-    fn adjoint(&self, g: &[Option<Node>]) -> Result<Vec<Option<Node>>, Error> {
-        let mut term: Vec<Option<Node>> =
-            g.iter().map(|g| g.as_ref().map(Node::detached)).collect();
-        let (mut y, tape) = (term.clone(), Tape::between(&self.next, &self.x));
-        let mut progress = Progress::new(self.until, "backward");
-        let size = |nodes: &[Option<Node>]| norm(nodes.iter().flatten().cloned());
-        loop {
-            let seeds = self.next.iter().zip(term).filter_map(|(next, seed)| Some((next, seed?)));
-            let cotangents = tape.pull(seeds, false)?;
-            term = self.x.iter().map(|x| cotangents.of(x)).collect();
-            y = y.into_iter().zip(&term).map(|(y, term)| plus(y, term.clone())).collect();
-            if progress.has_converged(Some(size(&term)), size(&y))? {
-                return Ok(y);
-            }
-        }
-    }
-
-    /// The gradient d = (df/dp)ᵀ y as a function of the outer x, p and g. The pair (y, d) is itself
-    /// the fixed point of a recorded step, so this rule serves every order.
-    fn recorded_gradient(
-        &self,
-        pull: &Pull<'_>,
-        g: Vec<Node>,
-        y: Vec<Node>,
-    ) -> Result<Vec<Node>, Error> {
-        let (inner_g, y) = (cut_off(&g), leaves_of(&y));
-        let x_and_p = [&self.x[..], &self.p].concat();
-        let mut next = pull_back(&self.next, y.iter().cloned().map(Some), &x_and_p, true)?;
-        next.iter_mut()
-            .zip(&inner_g)
-            .for_each(|(next, g)| *next = plus(next.take(), Some(g.clone())));
-        let next = or_zeros(next, &x_and_p);
-        let state = [y, leaves_of(&next[self.x.len()..])].concat();
-        let outer_x = self.x.iter().enumerate().map(|(place, x)| pull.output(place, &x.value));
-        let outer_p = self.p.iter().enumerate().map(|(place, p)| pull.input(place, &p.value));
-        let outer: Vec<Node> = outer_x.chain(outer_p).chain(g).collect();
-        let adjoint = Self { x: state, p: [x_and_p, inner_g].concat(), next, until: self.until };
-        Ok(adjoint.attach(&outer).split_off(self.x.len()))
-    }
-}
-
-impl Rule for Implicit {
-    fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let g = pull.cotangents();
-        let y = self.adjoint(&g)?;
-        let parts = if pull.is_recording() || g.iter().flatten().any(Node::is_tracked) {
-            let gradient =
-                self.recorded_gradient(pull, or_zeros(g, &self.x), or_zeros(y, &self.x))?;
-            gradient.into_iter().map(Some).collect()
-        } else {
-            pull_back(&self.next, y, &pull.wanted(&self.p), false)?
-        };
-        add_each(pull, parts);
-        Ok(())
-    }
+/// Whether a step shrinks a copy of `state` that is scaled to near the end of the range of its numbers.
+fn shrinks_near_zero<X: Tree<Owned = X>>(
+    state: &X,
+    step: &mut impl FnMut(&X) -> Result<X, Error>,
+) -> bool {
+    let nodes = nodes_of(state);
+    // Squares of such a norm are still in range.
+    let is_single = nodes.iter().any(|node| node.kind().epsilon() > f64::EPSILON);
+    let (size, tiny) = (Node::joint_size(&nodes), if is_single { 1e-17 } else { 1e-150 });
+    let tiny = size.min(tiny);
+    let scaled = nodes.into_iter().map(|node| node.scaled(size.recip()).scaled(tiny));
+    step(&with_nodes(state, scaled)).is_ok_and(|next| Node::joint_size(&nodes_of(&next)) <= tiny)
 }

@@ -3,12 +3,13 @@
 use fastrand::Rng;
 use tensorops::Error;
 
-use super::{Outcome, alike, leaves_of, shapes};
+use super::{Outcome, alike, leaves_of, shapes, twice};
 use crate::Tree;
 use crate::failure::refuse;
 use crate::gradients::or_zeros;
-use crate::graph::{Node, pull_back, push_forward};
-use crate::tree::{append, nodes_of, take_like, with_nodes};
+use crate::graph::{History, Node, pull_back, push_forward};
+use crate::tree::{append, nodes_of, with_nodes};
+use crate::value::Value;
 
 /// Checks the first and second derivatives of `f` at `inputs`, in both modes. [`GradCheck`] has the
 /// options.
@@ -60,10 +61,12 @@ fn inner(a: &[Node], b: &[Node]) -> (f64, f64) {
     terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()))
 }
 
-/// Entries of either sign, with magnitudes from 0.5 to 1.
 fn random_like(node: &Node, rng: &mut Rng) -> Node {
-    let mut entry = |_| (0.5 + rng.f64() / 2.0) * if rng.bool() { 1.0 } else { -1.0 };
-    take_like(&node.value, &mut &Vec::from_iter(reals(node).into_iter().map(&mut entry))[..]).into()
+    Value::random(node.value.form(), rng).into()
+}
+
+fn seeds(nodes: &[Node]) -> Vec<Option<Node>> {
+    nodes.iter().cloned().map(Some).collect()
 }
 
 impl GradCheck {
@@ -129,23 +132,24 @@ impl GradCheck {
         (order, cancelled): (usize, f64),
         rng: &mut Rng,
     ) -> Result<(), Error> {
-        let x = leaves_of(point);
+        let history = if self.order > 1 { twice() } else { History::default() };
+        let x = leaves_of(point, history);
         let y = f(&x)?;
         if y.is_empty() {
             refuse!(Value, "`gradcheck` has nothing to check: the function returns no `Var`");
         }
         let w: Vec<Node> = y.iter().map(|y| random_like(y, rng)).collect();
-        let gradients = or_zeros(pull_back(&y, w.iter().cloned().map(Some), &x, false)?, &x);
+        let gradients = or_zeros(pull_back(&y, &seeds(&w), &x, false)?, &x);
         let epsilon = x.iter().chain(&y).map(|node| node.kind().epsilon()).fold(0.0, f64::max);
         let tolerance = self.tolerance.unwrap_or(if epsilon > f64::EPSILON { 1e-2 } else { 1e-6 });
-        let magnitude = inner(&y, &w).1.max(cancelled);
+        let magnitude = inner(&y, &w).1.max(cancelled).max(f64::MIN_POSITIVE);
         for input in 0..x.len() {
             let v = [random_like(&x[input], rng)];
             let (reverse, size) = inner(&gradients[input..=input], &v);
             let h = self.step.unwrap_or(epsilon.cbrt()) * scale(&x[input]);
             let moved = |h: f64| {
                 let mut near = x.clone();
-                near[input] = Node::leaf((v[0].clone().scaled(h) + &x[input]).value);
+                near[input] = Node::leaf_with((v[0].clone().scaled(h) + &x[input]).value, history);
                 let near = f(&near)?;
                 if !alike(&near, &y) {
                     refuse!(
@@ -189,7 +193,7 @@ impl GradCheck {
         }
         let pullback = |nodes: &[Node]| {
             let (x, w) = nodes.split_at(point.len());
-            Ok(or_zeros(pull_back(&f(x)?, w.iter().cloned().map(Some), x, true)?, x))
+            Ok(or_zeros(pull_back(&f(x)?, &seeds(w), x, true)?, x))
         };
         let cancelled = magnitude / x.iter().map(scale).fold(0.0, f64::max);
         self.check(&pullback, &[point, &w].concat(), (order + 1, cancelled), rng)

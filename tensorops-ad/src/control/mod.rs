@@ -1,22 +1,25 @@
 //! Functions of functions: they run a closure on a tree and give the result a rule of their own.
 
 mod checkpoint;
+mod convergence;
 mod custom;
 mod fixed_point;
 mod gradcheck;
+mod implicit;
 mod transform;
 
 use tensorops::Error;
 
 pub use checkpoint::checkpoint;
+pub use convergence::Until;
 pub use custom::custom;
-pub use fixed_point::{Until, fixed_point};
+pub use fixed_point::fixed_point;
 pub use gradcheck::{GradCheck, gradcheck};
 pub use transform::{Objective, hvp, jvp, pushforward, value_and_grad};
 
 use crate::Tree;
 use crate::failure::refuse;
-use crate::graph::{Edge, Node, Pull, Rule, Tape, WeakEdge};
+use crate::graph::{Edge, History, Node, Pull, Rule, Tape, WeakEdge};
 use crate::tree::nodes_of;
 use crate::value::Value;
 
@@ -52,24 +55,29 @@ fn values_of(nodes: &[Node]) -> Vec<Value> {
     nodes.iter().map(|node| node.value.clone()).collect()
 }
 
-fn leaves_of(nodes: &[Node]) -> Vec<Node> {
-    nodes.iter().map(|node| Node::leaf(node.value.clone())).collect()
+fn leaves_of(nodes: &[Node], history: History) -> Vec<Node> {
+    nodes.iter().map(|node| Node::leaf_with(node.value.clone(), history)).collect()
 }
 
-/// A new leaf for each tracked node, and the constants as they are.
-fn cut_off(nodes: &[Node]) -> Vec<Node> {
-    Node::arguments(nodes.iter().map(Node::detached).collect(), |place| nodes[place].is_tracked())
+/// For the leaves of a closure whose second derivatives are wanted, or may be.
+fn twice() -> History {
+    History { second_order: true, ..History::default() }
+}
+
+/// For what stands for a closure, or for the world outside one.
+fn closure() -> History {
+    History { has_closure: true, ..History::default() }
 }
 
 /// The leaves behind `results` other than `arguments`: those that a closure captured or made.
 fn captured(results: &[Node], arguments: &[Node]) -> Vec<Edge> {
+    other_targets(&Tape::to_leaves(results), arguments)
+}
+
+fn other_targets(tape: &Tape<'_>, arguments: &[Node]) -> Vec<Edge> {
     let own: rustc_hash::FxHashSet<usize> =
         arguments.iter().flat_map(|node| &node.edge).map(Edge::address).collect();
-    Tape::to_leaves(results)
-        .targets()
-        .filter(|leaf| !own.contains(&leaf.address()))
-        .cloned()
-        .collect()
+    tape.targets().filter(|edge| !own.contains(&edge.address())).cloned().collect()
 }
 
 /// A closure's result as constants, unless that would lose a gradient that someone can ask for.
@@ -104,15 +112,6 @@ fn alike(a: &[Node], b: &[Node]) -> bool {
 
 fn shapes(nodes: &[Node]) -> Vec<&[usize]> {
     nodes.iter().map(Node::shape).collect()
-}
-
-/// Hands each input's cotangent, if it has one, to the sweep.
-fn add_each(pull: &mut Pull<'_>, parts: impl IntoIterator<Item = Option<Node>>) {
-    for (input, part) in parts.into_iter().enumerate() {
-        if let Some(part) = part {
-            pull.add(input, part);
-        }
-    }
 }
 
 /// The rule of a result whose derivative is not known, with the reason.

@@ -4,10 +4,10 @@ use ndarray::{Array, ArrayRef, Dimension, Ix0};
 use tensorops::storage::Element;
 use tensorops::{Error, Scalar};
 
-use super::{Outcome, Refused, alike, captured, leaves_of, shapes, values_of};
+use super::{Outcome, Refused, alike, leaves_of, other_targets, shapes, twice, values_of};
 use crate::failure::{OrPanic, refuse};
 use crate::gradients::{or_zeros, unit_seed};
-use crate::graph::{Edge, Node, pull_back, push_forward};
+use crate::graph::{Edge, History, Node, Tape, pull_back, push_forward};
 use crate::tree::{nodes_of, with_nodes};
 use crate::value::Value;
 use crate::{Tree, Var};
@@ -85,14 +85,14 @@ pub fn value_and_grad<P: Tree + ?Sized, O: Objective>(
     f: impl FnOnce(&P::Owned) -> O,
 ) -> O::With<P::Owned> {
     let outer = nodes_of(parameters);
-    let leaves = leaves_of(&outer);
+    let leaves = leaves_of(&outer, History::default());
     let objective = f(&with_nodes(parameters, leaves.clone()));
     objective.with(|loss| Ok(with_nodes(parameters, gradient(loss, &leaves, outer)?))).or_panic()
 }
 
 fn gradient(loss: &Node, leaves: &[Node], sources: Vec<Node>) -> Result<Vec<Node>, Error> {
     let (seed, loss) = (unit_seed(loss)?, std::slice::from_ref(loss));
-    let gradient = or_zeros(pull_back(loss, [Some(seed.into())], leaves, false)?, leaves);
+    let gradient = or_zeros(pull_back(loss, &[Some(seed.into())], leaves, false)?, leaves);
     let dense = |(gradient, leaf): (Node, &Node)| {
         gradient.value.into_form(&leaf.value.form().packed(leaf.kind()))
     };
@@ -109,8 +109,13 @@ fn opaque(
     mut sources: Vec<Node>,
     reason: &'static str,
 ) -> Vec<Node> {
-    let stand_in = |leaf: Edge| Node { value: Value::zeros_like(leaf.form()), edge: Some(leaf) };
-    sources.extend(captured(results, leaves).into_iter().map(stand_in));
+    // What is older than the leaves was captured, so its own history need not be walked.
+    let first = leaves.first().and_then(|leaf| leaf.edge.as_ref());
+    let is_end =
+        |edge: &Edge| edge.is_leaf() || first.is_some_and(|first| edge.is_older_than(first));
+    let stand_in = |edge: Edge| Node { value: Value::zeros_like(edge.form()), edge: Some(edge) };
+    sources
+        .extend(other_targets(&Tape::to_ends(results, is_end), leaves).into_iter().map(stand_in));
     Node::record_many(values, &sources, |_| Refused(reason))
 }
 
@@ -133,7 +138,7 @@ where
     V: Tree<Owned = X::Owned> + ?Sized,
     O: Outcome,
 {
-    let (leaves, tangents) = (leaves_of(&nodes_of(point)), nodes_of(&direction.detach()));
+    let (leaves, tangents) = (leaves_of(&nodes_of(point), twice()), nodes_of(&direction.detach()));
     if !alike(&leaves, &tangents) {
         refuse!(
             Shape,
@@ -173,7 +178,7 @@ pub fn jvp<T: Element, D: Dimension, U: Element, E: Dimension, O: Outcome<Tree =
     (y.into_value(), dy.into_value())
 }
 
-/// The gradient of the real scalar `f` at `x`, and its Hessian times `v`, by forward over reverse.
+/// The gradient of the real scalar `f` at `x`, and its Hessian times `v`, by two reverse sweeps.
 ///
 /// ```
 /// use tensorops_ad::{ndarray::array, prelude::*};
@@ -190,5 +195,14 @@ pub fn hvp<T: Element, D: Dimension, R: Scalar<Real = R>, O: Outcome<Tree = Var<
     x: &ArrayRef<T, D>,
     v: &ArrayRef<T, D>,
 ) -> (Array<T, D>, Array<T, D>) {
-    jvp(|x| f(x).into_result()?.try_grad(x), x, v)
+    let (own, given) = (x.shape(), v.shape());
+    assert!(own == given, "a direction of shape {given:?} does not fit a point of shape {own:?}");
+    let x = Var::from_node(Node::leaf_with(Value::copy_of(x).or_panic(), twice()));
+    let gradient: Var<T, D> = f(&x).into_result().and_then(|loss| loss.try_grad(&x)).or_panic();
+    // The Hessian is symmetric, so pulling `v` back through the gradient multiplies by it.
+    let (roots, leaves) = ([gradient.node().clone()], [x.node().clone()]);
+    let product = pull_back(&roots, &[Some(Value::copy_of(v).or_panic().into())], &leaves, false);
+    let product = Var::from_node(or_zeros(product.or_panic(), &leaves).remove(0));
+    drop(roots);
+    (gradient.into_value(), product.into_value())
 }

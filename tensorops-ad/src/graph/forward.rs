@@ -5,8 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tensorops::Error;
 
+use super::checked::Request;
 use super::node::Vertex;
-use super::{Node, Pull, Push, Tape, pull_back};
+use super::sweep::SideChannels;
+use super::{History, Node, Pull, Push, Sweep, Tape};
 use crate::value::Value;
 
 /// The tangent of each root, from a tangent for each of some leaves.
@@ -15,6 +17,9 @@ pub(crate) fn push_forward(
     tangents: Vec<Node>,
     roots: &[Node],
 ) -> Result<Vec<Option<Node>>, Error> {
+    if History::of(roots).branches {
+        return transposed_sweep(leaves, tangents, roots);
+    }
     let tape = Tape::between(roots, leaves);
     let (mut slots, mut readers) = (vec![None; tape.slots], vec![0_usize; tape.slots]);
     let read = tape.entries.iter().flat_map(|entry| &tape.places[entry.places()]).copied();
@@ -70,7 +75,9 @@ fn transposed_pull(
     let read = |(probe, &readers): (&Node, &usize)| (readers > 0).then(|| probe.clone());
     vertex.rule.pull(&mut Pull {
         vertex,
-        recording: false,
+        sweep: Sweep::plain(false),
+        side: &mut SideChannels::new(0),
+        first_slot: 0,
         cotangents: &mut Vec::from_iter(probes.iter().zip(readers).map(read)),
         places: &Vec::from_iter(places),
         sums: &mut sums,
@@ -78,5 +85,27 @@ fn transposed_pull(
     let pairs = sums.into_iter().zip(tangents);
     let (roots, seeds): (Vec<_>, Vec<_>) =
         pairs.filter_map(|(sum, tangent)| Some((sum?, tangent.take()))).unzip();
-    pull_back(&roots, seeds, &probes, false)
+    Tape::pull_back_plainly(&roots, seeds, &probes, false)
+}
+
+/// The same for a whole graph at once. Its rules choose by the cotangents that random seeds give them,
+/// so both modes make the same choices and refuse the same results.
+fn transposed_sweep(
+    leaves: &[Node],
+    tangents: Vec<Node>,
+    roots: &[Node],
+) -> Result<Vec<Option<Node>>, Error> {
+    let rng = &mut fastrand::Rng::with_seed(0);
+    let probes =
+        Vec::from_iter(roots.iter().map(|root| Node::leaf(Value::random(root.value.form(), rng))));
+    let (seeds, along) = (
+        Vec::from_iter(probes.iter().cloned().map(Some)),
+        Vec::from_iter(leaves.iter().zip(&tangents)),
+    );
+    let pulled =
+        Request { along: &along, ..Request::new(roots, &seeds, false) }.pull_back(leaves)?;
+    let pairs = pulled.into_iter().zip(&tangents);
+    let (roots, seeds): (Vec<_>, Vec<_>) =
+        pairs.filter_map(|(pulled, tangent)| Some((pulled?, Some(tangent.clone())))).unzip();
+    Request::new(&roots, &seeds, false).pull_back(&probes)
 }

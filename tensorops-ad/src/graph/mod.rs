@@ -1,14 +1,25 @@
 //! The graph of recorded operations, and the sweeps over it. It knows no operation's rule.
 
+mod assumption;
+mod checked;
+mod deferred;
 mod forward;
+mod history;
+mod limit;
 mod node;
 mod reverse;
 mod rule;
+mod sweep;
 mod tape;
 
+pub(crate) use assumption::{Assumption, reference};
+pub(crate) use checked::{pull_back, pull_back_to_leaves};
+pub(crate) use deferred::Deferred;
 pub(crate) use forward::push_forward;
+pub(crate) use history::History;
 pub use node::Node;
 pub(crate) use node::{Edge, WeakEdge};
-pub(crate) use reverse::pull_back;
+pub(crate) use reverse::Cotangents;
 pub(crate) use rule::{Pull, Push, Rule};
+pub(crate) use sweep::{Care, Channel, Rerun, Sweep};
 pub(crate) use tape::Tape;

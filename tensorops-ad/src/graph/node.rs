@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 use tensorops::Error;
 
-use super::{Pull, Push, Rule};
+use super::{History, Pull, Push, Rule};
 use crate::value::{Form, Kind, Value};
 
 /// A `Var` without its static types. It is a constant unless it has an edge.
@@ -51,7 +52,22 @@ pub(super) struct Vertex<R: ?Sized = dyn Rule> {
     pub outputs: SmallVec<[Arc<Form>; 1]>,
     /// Greater than that of any input.
     pub depth: usize,
+    /// The number of the newest leaf or argument that it depends on.
+    pub newest: u64,
+    pub history: History,
     pub rule: R,
+}
+
+impl<R: Rule> Vertex<R> {
+    #[inline(always)]
+    fn new(inputs: Inputs, outputs: SmallVec<[Arc<Form>; 1]>, rule: R) -> Self {
+        let (mut depth, mut newest, mut history) = (0, 0, rule.history());
+        for Edge { vertex, .. } in inputs.iter().flatten() {
+            (depth, newest) = (depth.max(vertex.depth + 1), newest.max(vertex.newest));
+            history = history.join(vertex.history);
+        }
+        Self { inputs, outputs, depth, newest, history, rule }
+    }
 }
 
 impl<R: ?Sized> Drop for Vertex<R> {
@@ -80,17 +96,18 @@ fn release(inputs: &mut [Option<Edge>], orphans: &mut Vec<Edge>) -> Option<Edge>
     first
 }
 
-fn depth_above<'a>(edges: impl Iterator<Item = &'a Edge>) -> usize {
-    edges.map(|edge| edge.vertex.depth + 1).max().unwrap_or(0)
-}
-
 #[inline]
 fn cotangent_form(value: &Value) -> Arc<Form> {
     value.form().packed(value.kind())
 }
 
 /// The rule of a vertex that only gives its input, if it has one, a new identity.
-struct Identity;
+#[derive(Clone, Copy, Default)]
+struct Identity {
+    /// Whether it passes for a leaf even if it has an input.
+    is_stand_in: bool,
+    history: History,
+}
 
 impl Rule for Identity {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
@@ -101,6 +118,10 @@ impl Rule for Identity {
 
     fn push(&self, push: &mut Push<'_>) -> Option<Node> {
         push.tangent(0)
+    }
+
+    fn history(&self) -> History {
+        self.history
     }
 }
 
@@ -113,15 +134,10 @@ impl Edge {
         rule: impl FnOnce() -> R,
     ) -> Option<Self> {
         inputs.iter().any(Option::is_some).then(|| {
-            let vertex = Arc::new(Vertex {
-                depth: depth_above(inputs.iter().flatten()),
-                inputs: Inputs::from_buf_and_len(
-                    std::array::from_fn(|n| inputs.get_mut(n)?.take()),
-                    N,
-                ),
-                outputs: SmallVec::from_buf([cotangent_form(result)]),
-                rule: rule(),
-            });
+            let inputs =
+                Inputs::from_buf_and_len(std::array::from_fn(|n| inputs.get_mut(n)?.take()), N);
+            let outputs = SmallVec::from_buf([cotangent_form(result)]);
+            let vertex = Arc::new(Vertex::new(inputs, outputs, rule()));
             Self { vertex, output: 0 }
         })
     }
@@ -135,8 +151,18 @@ impl Edge {
         &self.vertex.outputs[self.output]
     }
 
-    pub fn is_leaf(&self) -> bool {
+    pub(super) fn has_no_inputs(&self) -> bool {
         self.vertex.inputs.is_empty()
+    }
+
+    #[inline]
+    pub fn is_leaf(&self) -> bool {
+        self.has_no_inputs() || self.made_by::<Identity>().is_some_and(|made| made.0.is_stand_in)
+    }
+
+    /// Whether all that it depends on was made before `other`.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        self.vertex.newest < other.vertex.newest
     }
 
     /// Tells its vertex from every other that is alive.
@@ -144,10 +170,22 @@ impl Edge {
         Arc::as_ptr(&self.vertex).addr()
     }
 
+    pub fn is_made_by<R: Rule>(&self) -> bool {
+        (&self.vertex.rule as &dyn Any).is::<R>()
+    }
+
     /// The rule of its vertex and that vertex's first input, if the rule is an `R`.
     pub fn made_by<R: Rule>(&self) -> Option<(&R, &Self)> {
         let rule: &dyn Any = &self.vertex.rule;
         Some((rule.downcast_ref()?, self.vertex.inputs.first()?.as_ref()?))
+    }
+}
+
+impl History {
+    /// What lies behind any of `nodes`.
+    pub(crate) fn of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Self {
+        let edges = nodes.into_iter().filter_map(|node| node.edge.as_ref());
+        edges.fold(Self::default(), |all, edge| all.join(edge.vertex.history))
     }
 }
 
@@ -159,32 +197,50 @@ impl From<Value> for Node {
 
 impl Node {
     pub(crate) fn leaf(value: Value) -> Self {
-        Self::from(value).renewed(0)
+        Self::leaf_with(value, History::default())
     }
 
-    fn renewed(self, depth: usize) -> Self {
-        let vertex = Arc::new(Vertex {
-            inputs: self.edge.into_iter().map(Some).collect(),
-            outputs: SmallVec::from_buf([cotangent_form(&self.value)]),
-            depth,
-            rule: Identity,
-        });
-        Self { value: self.value, edge: Some(Edge { vertex, output: 0 }) }
+    pub(crate) fn leaf_with(value: Value, history: History) -> Self {
+        Self::from(value).renewed(0, Identity { is_stand_in: false, history })
+    }
+
+    fn renewed(self, depth: usize, rule: Identity) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(1);
+        let outputs = SmallVec::from_buf([cotangent_form(&self.value)]);
+        let mut vertex = Vertex::new(self.edge.into_iter().map(Some).collect(), outputs, rule);
+        (vertex.depth, vertex.newest) = (depth, MADE.fetch_add(1, Ordering::Relaxed));
+        Self { value: self.value, edge: Some(Edge { vertex: Arc::new(vertex), output: 0 }) }
+    }
+
+    fn renew_chosen(nodes: Vec<Self>, chosen: impl Fn(usize) -> bool, rule: Identity) -> Vec<Self> {
+        let depths = nodes.iter().filter_map(|node| Some(node.edge.as_ref()?.vertex.depth + 1));
+        let depth = depths.max().unwrap_or(0);
+        let renew = |(place, node): (_, Self)| {
+            if chosen(place) { node.renewed(depth, rule) } else { node }
+        };
+        nodes.into_iter().enumerate().map(renew).collect()
     }
 
     /// Gives each chosen node an identity of its own, as the argument of a function: a constant
     /// becomes a leaf. A sweep towards these stops at them, whatever lies behind.
     pub(crate) fn arguments(nodes: Vec<Self>, chosen: impl Fn(usize) -> bool) -> Vec<Self> {
-        let depth = depth_above(nodes.iter().filter_map(|node| node.edge.as_ref()));
-        let renew = |(place, node): (_, Self)| {
-            if chosen(place) { node.renewed(depth) } else { node }
-        };
-        nodes.into_iter().enumerate().map(renew).collect()
+        Self::renew_chosen(nodes, chosen, Identity::default())
+    }
+
+    /// [`Self::arguments`] for the tracked nodes, which pass for leaves. Their graph must not outlive the call.
+    pub(crate) fn stand_ins(nodes: &[Self]) -> Vec<Self> {
+        let rule = Identity { is_stand_in: true, ..Identity::default() };
+        Self::renew_chosen(nodes.to_vec(), |place| nodes[place].is_tracked(), rule)
+    }
+
+    /// Zeros in its place in the graph, for a node that is zero but for rounding. A constant gives none.
+    pub(crate) fn as_zero(self) -> Option<Self> {
+        self.is_tracked().then(|| self.stored(|value| Value::zeros_like(value.form())))
     }
 
     /// The same node, tracked if `other` is, though its derivative by `other` is zero.
     pub(crate) fn tied_to(self, other: &Self) -> Self {
-        Self::record(self.value, [self.edge, other.edge()], |_| Identity)
+        Self::record(self.value, [self.edge, other.edge()], |_| Identity::default())
     }
 
     /// The result of an operation. Only if an input is tracked is `rule` made and recorded.
@@ -207,12 +263,9 @@ impl Node {
         if !inputs.iter().any(Self::is_tracked) {
             return values.into_iter().map(Self::from).collect();
         }
-        let vertex: Arc<Vertex> = Arc::new(Vertex {
-            depth: depth_above(inputs.iter().filter_map(|input| input.edge.as_ref())),
-            inputs: inputs.iter().map(Self::edge).collect(),
-            outputs: values.iter().map(cotangent_form).collect(),
-            rule: rule(&values),
-        });
+        let (inputs, forms) = (inputs.iter().map(Self::edge), values.iter().map(cotangent_form));
+        let vertex: Arc<Vertex> =
+            Arc::new(Vertex::new(inputs.collect(), forms.collect(), rule(&values)));
         let node = |(output, value)| Self {
             value,
             edge: Some(Edge { vertex: Arc::clone(&vertex), output }),

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use tensorops::Error;
 
 use super::node::{Edge, Node, Vertex};
+use super::sweep::SideChannels;
+use super::{Channel, History, Sweep, Tape};
 use crate::value::{Form, Value};
 
 /// The derivative of an operation.
@@ -13,30 +15,49 @@ use crate::value::{Form, Value};
 /// A rule holds the [`Value`]s that it reads and never a tracked [`Node`]. It is written in
 /// operations on nodes, which record themselves when a higher order is wanted.
 pub(crate) trait Rule: Any + Send + Sync {
-    /// Adds to the cotangent of each wanted input. It must be linear in the outputs' cotangents
-    /// and must not branch on their numbers, because forward mode may transpose it at zero.
+    /// Adds to the cotangent of each wanted input. It must be linear in the outputs' cotangents.
+    /// Forward mode transposes it at zero, unless its history says that it branches on their numbers.
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error>;
 
     /// A short cut to the tangent of the only output. Without one, `pull` is transposed.
     fn push(&self, _push: &mut Push<'_>) -> Option<Node> {
         None
     }
+
+    /// What it adds to the history of its outputs.
+    #[inline]
+    fn history(&self) -> History {
+        History::default()
+    }
+
+    /// Whether each entry of an output depends on all of every input, as far as a sweep can tell.
+    fn reads_everything(&self) -> bool {
+        false
+    }
+
+    /// Whether it reads a small part of a value that is written piece by piece. It then takes its turn
+    /// next to its input, so that one buffer serves all the versions of that value.
+    fn goes_with_its_input(&self) -> bool {
+        false
+    }
 }
 
 /// One vertex's turn in a reverse sweep.
 pub(crate) struct Pull<'a> {
     pub(super) vertex: &'a Arc<Vertex>,
-    pub(super) recording: bool,
+    pub sweep: Sweep<'a>,
     pub(super) cotangents: &'a mut [Option<Node>],
     /// For each wanted input, its place in `sums`.
     pub(super) places: &'a [Option<usize>],
     pub(super) sums: &'a mut [Option<Node>],
+    pub(super) side: &'a mut SideChannels,
+    pub(super) first_slot: usize,
 }
 
 impl<'a> Pull<'a> {
     /// Whether the sweep's result will be differentiated again.
     pub fn is_recording(&self) -> bool {
-        self.recording
+        self.sweep.recording
     }
 
     #[inline]
@@ -64,6 +85,10 @@ impl<'a> Pull<'a> {
         self.cotangents[output].take()
     }
 
+    pub fn has_tracked_cotangent(&self) -> bool {
+        self.cotangents.iter().flatten().any(Node::is_tracked)
+    }
+
     /// Takes the cotangent of every output.
     pub fn cotangents(&mut self) -> Vec<Option<Node>> {
         (0..self.cotangents.len()).map(|output| self.cotangent_of(output)).collect()
@@ -78,14 +103,63 @@ impl<'a> Pull<'a> {
     /// The edge that [`Self::input`] gives its node.
     #[inline]
     pub fn input_edge(&self, input: usize) -> Option<&'a Edge> {
-        self.vertex.inputs[input].as_ref().filter(|_| self.recording)
+        self.vertex.inputs[input].as_ref().filter(|_| self.sweep.recording)
     }
 
     /// The kept value of an output, tracked if the sweep is recording.
     #[inline]
     pub fn output(&self, output: usize, value: &Value) -> Node {
-        let edge = self.recording.then(|| Edge { vertex: Arc::clone(self.vertex), output });
-        Node { value: value.clone(), edge }
+        let edge = || Edge { vertex: Arc::clone(self.vertex), output };
+        Node { value: value.clone(), edge: self.sweep.recording.then(edge) }
+    }
+
+    /// The kept value of an input, tracked if the input is.
+    pub fn tracked_input(&self, input: usize, value: &Value) -> Node {
+        Node { value: value.clone(), edge: self.vertex.inputs[input].clone() }
+    }
+
+    /// An output's cotangent in [`Channel::Reads`], if the sweep has that channel.
+    #[inline]
+    pub fn reads(&self, output: usize) -> Option<&Node> {
+        self.side.reads.get(self.first_slot + output)?.as_ref()
+    }
+
+    /// Pulls the outputs' cotangents back through a graph that computes them from `targets`, which stand
+    /// for the inputs.
+    pub fn through(
+        &mut self,
+        outputs: &[Node],
+        targets: &[Node],
+        sweep: Sweep<'_>,
+    ) -> Result<(), Error> {
+        let (targets, seeds) = (self.wanted(targets), self.cotangents());
+        let tape = Tape::between(outputs, &targets);
+        let seeds = outputs.iter().zip(seeds).filter_map(|(output, seed)| Some((output, seed?)));
+        let reads = outputs
+            .iter()
+            .enumerate()
+            .filter_map(|(n, output)| Some((output, self.reads(n)?.clone())));
+        let found = tape.pull_with_reads(seeds, reads, sweep)?;
+        self.adopt_assumptions(&found);
+        for (input, target) in targets.iter().enumerate() {
+            found.of(target).into_iter().for_each(|part| self.add(input, part));
+            self.add_doubt(input, found.doubt_of(target));
+        }
+        Ok(())
+    }
+
+    /// Adds to an input's cotangents in [`Channel::Doubt`] and [`Channel::Tolerance`].
+    pub fn add_doubt(&mut self, input: usize, parts: [Option<Node>; 2]) {
+        for (channel, part) in [Channel::Doubt, Channel::Tolerance].into_iter().zip(parts) {
+            part.into_iter().for_each(|part| self.add_aside(channel, input, part));
+        }
+    }
+
+    /// Adds to the cotangents of the first inputs in turn.
+    pub fn add_each(&mut self, parts: impl IntoIterator<Item = Option<Node>>) {
+        for (input, part) in parts.into_iter().enumerate() {
+            part.into_iter().for_each(|part| self.add(input, part));
+        }
     }
 
     pub fn output_forms(&self) -> &[Arc<Form>] {

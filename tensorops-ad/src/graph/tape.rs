@@ -42,12 +42,16 @@ impl Entry<'_> {
     }
 }
 
+/// Says whether an edge's vertex is a target, and whether the tape stops there.
+type Judge<'a> = dyn Fn(&Edge) -> (bool, bool) + 'a;
+
 /// A vertex whose inputs are being visited.
 struct Visit<'a> {
     edge: &'a Edge,
     first_place: usize,
     /// Where to note its slot when it is done.
     own_place: Option<usize>,
+    is_target: bool,
     /// Input numbers, modulo their count.
     left: Range<usize>,
 }
@@ -55,19 +59,28 @@ struct Visit<'a> {
 impl<'a> Tape<'a> {
     /// From `roots` to every leaf behind them.
     pub fn to_leaves(roots: &'a [Node]) -> Self {
-        Self::new(roots, None, &Edge::is_leaf)
+        Self::to_ends(roots, Edge::is_leaf)
+    }
+
+    /// From `roots` to the nearest edges for which `is_end` holds.
+    pub fn to_ends(roots: &'a [Node], is_end: impl Fn(&Edge) -> bool) -> Self {
+        Self::new(roots, &|edge| [is_end(edge); 2].into())
     }
 
     /// From `roots` to the tracked nodes among `targets`.
     pub fn between(roots: &'a [Node], targets: &[Node]) -> Self {
         let edges = || targets.iter().filter_map(|node| node.edge.as_ref());
         let addresses: FxHashSet<usize> = edges().map(Edge::address).collect();
+        // No target lies behind a vertex that is as shallow as all of them, or older.
         let floor = edges().map(|edge| edge.vertex.depth).min().unwrap_or(usize::MAX);
-        Self::new(roots, Some(floor), &|edge| addresses.contains(&edge.address()))
+        let oldest = edges().map(|edge| edge.vertex.newest).min().unwrap_or(u64::MAX);
+        Self::new(roots, &|edge| {
+            let stops = edge.vertex.depth <= floor || edge.vertex.newest < oldest;
+            (addresses.contains(&edge.address()), stops)
+        })
     }
 
-    /// No target lies behind a vertex whose depth is `floor` or less.
-    fn new(roots: &'a [Node], floor: Option<usize>, is_target: &dyn Fn(&Edge) -> bool) -> Self {
+    fn new(roots: &'a [Node], judge: &Judge<'_>) -> Self {
         let mut tape = Self {
             entries: Vec::with_capacity(16),
             places: Vec::with_capacity(32),
@@ -77,12 +90,12 @@ impl<'a> Tape<'a> {
         let mut path = Vec::with_capacity(16);
         for root in roots.iter().filter_map(|root| root.edge.as_ref()) {
             if !tape.shared.contains_key(&root.address()) {
-                path.push(tape.enter(root, None, floor));
+                path.push(tape.enter(root, None, judge));
             }
             while let Some(visit) = path.last_mut() {
                 let inputs = &visit.edge.vertex.inputs;
                 let Some(turn) = visit.left.next() else {
-                    tape.leave(visit, is_target);
+                    tape.leave(visit);
                     path.pop();
                     continue;
                 };
@@ -94,19 +107,30 @@ impl<'a> Tape<'a> {
                     Some(first_slot) => {
                         tape.places[place] = first_slot.map(|slot| slot + edge.output)
                     }
-                    None => path.push(tape.enter(edge, Some(place), floor)),
+                    None => path.push(tape.enter(edge, Some(place), judge)),
                 }
             }
         }
+        tape.gather_readers();
         tape
     }
 
-    fn enter(
-        &mut self,
-        edge: &'a Edge,
-        own_place: Option<usize>,
-        floor: Option<usize>,
-    ) -> Visit<'a> {
+    /// Moves each entry whose rule asks for it to just after its input.
+    fn gather_readers(&mut self) {
+        let place = |entry: &Entry<'_>| {
+            let moves = entry.vertex().rule.goes_with_its_input();
+            moves.then(|| self.places[entry.first_place]).flatten()
+        };
+        if self.entries.iter().any(|entry| place(entry).is_some()) {
+            let key =
+                |entry: &Entry<'_>| place(entry).map_or((entry.first_slot, 0), |slot| (slot, 1));
+            let mut entries = std::mem::take(&mut self.entries);
+            entries.sort_by_key(key);
+            self.entries = entries;
+        }
+    }
+
+    fn enter(&mut self, edge: &'a Edge, own_place: Option<usize>, judge: &Judge<'_>) -> Visit<'a> {
         let Vertex { inputs, depth, .. } = &*edge.vertex;
         let first_place = self.places.len();
         self.places.resize(first_place + inputs.len(), None);
@@ -116,13 +140,14 @@ impl<'a> Tape<'a> {
             input.as_ref().is_some_and(|edge| edge.vertex.depth + 1 == *depth)
         };
         let first = inputs.iter().position(deepest).unwrap_or(0);
-        let count = if floor.is_some_and(|floor| *depth <= floor) { 0 } else { inputs.len() };
-        Visit { edge, first_place, own_place, left: first..first + count }
+        let (is_target, stops) = judge(edge);
+        let count = if stops { 0 } else { inputs.len() };
+        Visit { edge, first_place, own_place, is_target, left: first..first + count }
     }
 
-    fn leave(&mut self, visit: &Visit<'a>, is_target: &dyn Fn(&Edge) -> bool) {
-        let &Visit { edge, first_place, own_place, .. } = visit;
-        let entry = Entry { edge, first_slot: self.slots, first_place, is_target: is_target(edge) };
+    fn leave(&mut self, visit: &Visit<'a>) {
+        let &Visit { edge, first_place, own_place, is_target, .. } = visit;
+        let entry = Entry { edge, first_slot: self.slots, first_place, is_target };
         let needed = entry.is_target || self.places[entry.places()].iter().any(Option::is_some);
         let first_slot = needed.then_some(self.slots);
         if needed {
@@ -141,6 +166,10 @@ impl<'a> Tape<'a> {
     pub(super) fn slot(&self, node: &Node) -> Option<usize> {
         let edge = node.edge.as_ref()?;
         Some((*self.shared.get(&edge.address())?)? + edge.output)
+    }
+
+    pub(super) fn target_slots(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().filter(|entry| entry.is_target).flat_map(Entry::slots)
     }
 
     /// The targets that the roots depend on.

@@ -3,8 +3,8 @@
 use num_complex::Complex64;
 use tensorops::{Context, Error};
 
-use crate::graph::Node;
-use crate::value::{Elements, Float, Form, Kind, Value, dispatch};
+use crate::graph::{Node, Pull, Rule};
+use crate::value::{Elements, Float, Form, Kind, Value, Window, dispatch};
 
 /// Row-major numbers as a constant.
 pub fn matrix_of<F: Float>(numbers: Vec<F>, shape: &[usize]) -> Node {
@@ -46,6 +46,43 @@ pub fn product(a: &Node, b: &Node) -> Result<Node, Error> {
     Ok(sum_of_products(1.0, [[a.clone(), b.clone()]])?.expect("there is a pair"))
 }
 
+/// `x` less its part in the span of the orthonormal columns `w`.
+pub fn without_span(w: &Node, x: Node) -> Result<Node, Error> {
+    let within = product(w, &product(&w.adjoint(), &x)?)?;
+    Ok(x - &within)
+}
+
+/// The columns of `left`, and then those of `right`.
+pub fn beside(left: &Node, right: &Node) -> Node {
+    let widths = [left.shape()[1], right.shape()[1]];
+    let place = |whole: &Window, part: usize| whole.narrowed(1, part * widths[0], widths[part]);
+    let shape = [left.shape()[0], widths[0] + widths[1]];
+    Node::joined(left.kind(), &shape, &[left.clone(), right.clone()], place)
+}
+
+/// The inverse of `x`, whose numbers are known.
+pub fn inverse(x: &Node, known: Value) -> Node {
+    Node::record(known, [x.edge()], |inverse| Inverse(inverse.clone()))
+}
+
+struct Inverse(Value);
+
+impl Rule for Inverse {
+    fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
+        let adjoint = pull.output(0, &self.0).adjoint();
+        let g = product(&product(&adjoint, &pull.cotangent())?, &adjoint)?;
+        pull.add(0, -g);
+        Ok(())
+    }
+}
+
+/// The numbers of a real node, in row-major order.
+pub fn numbers(x: &Node) -> Vec<f64> {
+    let mut flat = Vec::with_capacity(x.value.form().len);
+    crate::tree::append(&x.value, &mut flat);
+    flat
+}
+
 impl Node {
     pub(super) fn adjoint(&self) -> Self {
         self.view(|window| window.permuted(&[1, 0])).conj()
@@ -59,18 +96,16 @@ impl Node {
         self.view(|window| window.narrowed(1, 0, count))
     }
 
-    /// The norm as a plain number.
-    pub(super) fn size(&self) -> f64 {
-        self.detached().norm().value.first().re
+    /// The first `count` columns, and the others.
+    pub(super) fn split_columns(&self, count: usize) -> [Self; 2] {
+        [
+            self.first_columns(count),
+            self.view(|window| window.narrowed(1, count, self.shape()[1] - count)),
+        ]
     }
 
     /// Whether it is more than the rounding of terms of size `scale`, with a wide margin.
     pub(super) fn matters_beside(&self, scale: f64) -> bool {
         self.size() > self.kind().epsilon().cbrt() * scale
-    }
-
-    /// The numbers of a vector.
-    pub(super) fn numbers(&self) -> Vec<Complex64> {
-        (0..self.shape()[0]).map(|i| self.detached().index(0, &[i]).value.first()).collect()
     }
 }

@@ -4,37 +4,43 @@
 //! multiplet. The third makes L invertible there. The numbers come from the whole spectrum. The
 //! derivative follows from L alone, so it holds to any order, however degenerate the discarded part.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tensorops::Error;
-use tensorops::internal::linalg::Closeness;
 
 use super::matrices::{add_product, product, sum_of_products, table};
+use super::spectrum::Spectrum;
 use crate::gradients::or_zeros;
 use crate::graph::{Node, Pull, Rule};
 use crate::value::{Form, Value};
 
-pub struct Resolvent {
+/// What all the resolvents of one decomposition share.
+struct Shared {
     /// All vectors of each side.
     bases: Vec<Node>,
-    /// What a side's coefficients in its basis get from its own, and from the other side's.
-    weights: Vec<Node>,
+    values: Vec<f64>,
     /// The reciprocals of the singular values, which act on what a thin basis leaves out.
     reciprocals: Node,
-    /// For each kept value, the first of its multiplet.
-    pub leaders: Vec<usize>,
-    /// M.
-    pub mask: Node,
-    pub shift: f64,
+    shift: f64,
     /// Zeros that stand for A, whose numbers no rule reads.
     matrix: Value,
     /// The sides of W, and then Σ.
     outputs: Vec<Value>,
 }
 
+pub struct Resolvent {
+    shared: Arc<Shared>,
+    /// For each kept value, a number that it shares with its multiplet.
+    multiplets: Vec<usize>,
+    /// M: 1 where two kept values are in one multiplet.
+    pub mask: Node,
+    /// What a side's coefficients in its basis get from its own, and from the other side's.
+    weights: OnceLock<Vec<Node>>,
+}
+
 /// A, W and Σ, tracked if a sweep is recording.
 pub struct Point {
-    matrix: Node,
+    pub matrix: Node,
     pub sides: Vec<Node>,
     pub core: Node,
 }
@@ -47,49 +53,65 @@ impl Point {
 
 impl Resolvent {
     pub fn new(
-        bases: Vec<Node>,
-        values: &[f64],
-        kept: usize,
-        closeness: Closeness,
+        spectrum: &Spectrum,
         matrix: &Form,
-        outputs: Vec<Value>,
+        outputs: &[Value],
+        multiplets: Vec<usize>,
     ) -> Self {
-        let mut leaders = vec![0];
-        (1..kept).for_each(|j| {
-            leaders.push(if closeness.joins(values[j - 1], values[j]) { leaders[j - 1] } else { j })
+        let (bases, values) = (spectrum.bases.clone(), spectrum.values.clone());
+        let shared = Shared {
+            reciprocals: table(matrix.kind.real(), [1, multiplets.len()], |_, j| values[j].recip()),
+            // No gap is as wide as this, so L stays invertible within a long run of close values.
+            shift: 4.0 * spectrum.unit,
+            matrix: Value::zeros_like(matrix),
+            outputs: outputs.to_vec(),
+            bases,
+            values,
+        };
+        Self::of(Arc::new(shared), multiplets)
+    }
+
+    fn of(shared: Arc<Shared>, multiplets: Vec<usize>) -> Self {
+        let mask = table(shared.matrix.kind().real(), [multiplets.len(); 2], |i, j| {
+            f64::from(multiplets[i] == multiplets[j])
         });
-        let together = |i: usize, j: usize| leaders.get(i) == Some(&leaders[j]);
-        // No gap is as wide as this, so L stays invertible within a long run of close values.
-        let shift = 4.0 * if closeness.largest > 0.0 { closeness.largest } else { 1.0 };
+        Self { shared, multiplets, mask, weights: OnceLock::new() }
+    }
+
+    /// The same with other multiplets.
+    pub fn regrouped(self: &Arc<Self>, multiplets: Vec<usize>) -> Arc<Self> {
+        match multiplets == self.multiplets {
+            true => Arc::clone(self),
+            false => Arc::new(Self::of(Arc::clone(&self.shared), multiplets)),
+        }
+    }
+
+    /// Whether value `i` is in the multiplet of the kept value `j`.
+    pub fn joins(&self, i: usize, j: usize) -> bool {
+        self.multiplets.get(i) == Some(&self.multiplets[j])
+    }
+
+    pub fn is_alone(&self, j: usize) -> bool {
+        (0..self.multiplets.len()).all(|i| i == j || !self.joins(i, j))
+    }
+
+    pub fn has_multiplets(&self) -> bool {
+        (0..self.multiplets.len()).any(|j| !self.is_alone(j))
+    }
+
+    fn weights(&self) -> &[Node] {
+        let Shared { bases, values, shift, matrix, .. } = &*self.shared;
         let minus = |i: usize, j: usize| {
-            1.0 / (values[j] - values[i] + if together(i, j) { shift } else { 0.0 })
+            1.0 / (values[j] - values[i] + if self.joins(i, j) { *shift } else { 0.0 })
         };
         let plus = |i: usize, j: usize| 1.0 / (values[j] + values[i]);
-        let (real, shape) = (matrix.kind.real(), [values.len(), kept]);
-        let weights = match bases.len() == 2 {
+        let (real, shape) = (matrix.kind().real(), [values.len(), self.multiplets.len()]);
+        self.weights.get_or_init(|| match bases.len() == 2 {
             true => [1.0, -1.0]
                 .map(|sign| table(real, shape, |i, j| 0.5 * (minus(i, j) + sign * plus(i, j))))
                 .into(),
             false => vec![table(real, shape, minus)],
-        };
-        Self {
-            reciprocals: table(real, [1, kept], |_, j| values[j].recip()),
-            mask: table(real, [kept; 2], |i, j| together(i, j).into()),
-            matrix: Value::zeros_like(matrix),
-            bases,
-            weights,
-            leaders,
-            shift,
-            outputs,
-        }
-    }
-
-    pub fn is_alone(&self, j: usize) -> bool {
-        self.leaders[j] == j && self.leaders.get(j + 1) != Some(&j)
-    }
-
-    pub fn has_multiplets(&self) -> bool {
-        (0..self.leaders.len()).any(|j| !self.is_alone(j))
+        })
     }
 
     /// Tracks A, and each of the outputs by its number.
@@ -98,31 +120,36 @@ impl Resolvent {
         matrix: impl Fn(&Value) -> Node,
         output: impl Fn(usize, &Value) -> Node,
     ) -> Point {
-        let mut sides: Vec<Node> =
-            self.outputs.iter().enumerate().map(|(place, value)| output(place, value)).collect();
+        let mut sides: Vec<Node> = self
+            .shared
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(place, value)| output(place, value))
+            .collect();
         let core = sides.pop().expect("the core is the last output");
-        Point { matrix: matrix(&self.matrix), sides, core }
+        Point { matrix: matrix(&self.shared.matrix), sides, core }
     }
 
     /// `M ∘ <W, X>`.
-    pub fn within(&self, w: &[Node], x: &[Node]) -> Result<Node, Error> {
+    fn within(&self, w: &[Node], x: &[Node]) -> Result<Node, Error> {
         Ok(inner(1.0 / w.len() as f64, w, x)? * &self.mask)
     }
 
     /// `L⁻¹ C`.
     pub fn solve(self: &Arc<Self>, at: &Point, c: Vec<Node>) -> Result<Vec<Node>, Error> {
-        let parts =
-            self.bases.iter().zip(&c).map(|(basis, c)| product(&basis.adjoint(), &c.detached()));
+        let (Shared { bases, reciprocals, .. }, weights) = (&*self.shared, self.weights());
+        let parts = bases.iter().zip(&c).map(|(basis, c)| product(&basis.adjoint(), &c.detached()));
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let mut solution = Vec::new();
-        for (side, basis) in self.bases.iter().enumerate() {
-            let (mut own, mut x) = (parts[side].clone() * &self.weights[0], None);
-            if let Some(across) = self.weights.get(1) {
+        for (side, basis) in bases.iter().enumerate() {
+            let (mut own, mut x) = (parts[side].clone() * &weights[0], None);
+            if let Some(across) = weights.get(1) {
                 own = own + &(parts[1 - side].clone() * across);
             }
             if basis.shape()[0] > basis.shape()[1] {
-                own = own - &(parts[side].clone() * &self.reciprocals);
-                x = Some(c[side].detached() * &self.reciprocals);
+                own = own - &(parts[side].clone() * reciprocals);
+                x = Some(c[side].detached() * reciprocals);
             }
             add_product(&mut x, 1.0, basis, &own)?;
             solution.extend(x.map(|x| x.value));
@@ -179,7 +206,10 @@ impl Rule for Solved {
                 [y[side].clone(), resolvent.within(&at.sides, &x)?.adjoint()],
                 [x[side].clone(), resolvent.within(&at.sides, &y)?.adjoint()],
             ];
-            pull.add(1 + side, sum_of_products(-resolvent.shift, pairs)?.expect("there are pairs"));
+            pull.add(
+                1 + side,
+                sum_of_products(-resolvent.shared.shift, pairs)?.expect("there are pairs"),
+            );
         }
         y.into_iter().enumerate().for_each(|(side, y)| pull.add(2 + sides + side, y));
         Ok(())

@@ -10,173 +10,67 @@
 //! dΣ = M ∘ <W, dH W>        dW = L⁻¹ (dH W - W dΣ)
 //! ```
 //!
-//! M is one within multiplets. L is in `resolvent`, and reaches the discarded vectors too.
+//! The mask M is one within multiplets. L is in `resolvent`, and reaches the discarded vectors too.
 
 use std::sync::Arc;
 
 use num_complex::Complex64;
 use tensorops::Error;
-use tensorops::internal::linalg::{Method, Spectrum};
 
-use super::matrices::{add_product, matrix_of, product, table};
+use super::gate::{DEPENDS_ON_BASIS, gated, rounding};
+use super::matrices::{add_product, numbers, product, table};
 use super::resolvent::{Point, Resolvent, inner, outer};
+use super::spectrum::Spectrum;
+use super::turns::{Gaps, Torque, column_sizes};
 use crate::failure::refuse;
-use crate::graph::{Node, Pull, Rule};
+use crate::graph::{Care, Channel, History, Node, Pull, Rule};
 use crate::rules::Operator::DivOrZero;
-use crate::value::{Value, dispatch};
-
-/// Dividing by a relative gap below this would magnify rounding more than a gradient should.
-const CLOSE: f64 = 1e-3;
+use crate::value::Value;
 
 pub struct Subspace {
     /// The vectors, as columns.
     pub sides: Vec<Node>,
     pub core: Node,
-    /// M, unless all values differ.
-    pub multiplets: Option<Node>,
-    pub discarded: f64,
 }
 
 impl Subspace {
-    /// Decomposes a tracked, row-major matrix that is not empty.
-    pub fn of(a: &Node, method: Method, name: &str) -> Result<Self, Error> {
-        let (kind, shape) = (a.kind(), [a.shape()[0], a.shape()[1]]);
-        let (bases, values, pivots, closeness, discarded) = dispatch!(kind, F => {
-            let found = Spectrum::new(a.value.dense::<F>(), shape, method, true, name)?;
-            let count = found.values.len();
-            let left = matrix_of(found.left, &[shape[0], count]);
-            let right = found.right.map(|right| matrix_of(right, &[count, shape[1]]).adjoint());
-            let bases: Vec<Node> = [left].into_iter().chain(right).collect();
-            (bases, found.values, found.pivots, found.closeness, found.discarded)
-        });
-        let kept = pivots.len();
+    /// The first `count` vectors and values as functions of `a`. Singular values must not be zero.
+    pub fn of(a: &Node, spectrum: &Spectrum, count: usize) -> Self {
+        let Spectrum { ref bases, ref values, .. } = *spectrum;
         let mut outputs: Vec<Value> =
-            bases.iter().map(|basis| basis.first_columns(kept).value.into_row_major()).collect();
-        outputs.push(table(kind, [kept; 2], |i, j| if i == j { values[i] } else { 0.0 }).value);
-        let grouped = |closeness| {
-            Arc::new(Resolvent::new(
-                bases.clone(),
-                &values,
-                kept,
-                closeness,
-                a.value.form(),
-                outputs.clone(),
-            ))
-        };
-        let (resolvent, wide) = (grouped(closeness), closeness.within(CLOSE));
-        let is_close = |j: usize| wide.joins(values[j - 1], values[j]) && resolvent.leaders[j] == j;
-        let close = (1..kept).any(is_close).then(|| grouped(wide));
-        let (inside, outside) = values.split_at(kept);
-        let pole = if bases.len() == 2 && values[kept - 1] <= closeness.zero {
-            Some("a kept singular value is zero. The default cut drops zeros, unless all are zero")
-        } else if outside.iter().any(|&a| inside.iter().any(|&b| closeness.joins(a, b))) {
-            Some("the cut goes through a multiplet of equal values. Keep all of it, or none")
-        } else {
-            None
-        };
-        let multiplets = resolvent.has_multiplets().then(|| resolvent.mask.clone());
-        // The phase of a lone complex vector follows its pivot. A multiplet has no smooth gauge.
-        let pivots = kind.is_complex().then(|| {
-            table(kind.real(), [shape[0], kept], |i, j| {
-                f64::from(i == pivots[j] && resolvent.is_alone(j))
-            })
-        });
-        let mut sides = Node::record_many(outputs, std::slice::from_ref(a), |_| Kept {
-            resolvent,
-            close,
-            pivots,
-            pole,
-            whole_core: matches!(method, Method::Split(..)),
+            bases.iter().map(|basis| basis.first_columns(count).value.into_row_major()).collect();
+        outputs
+            .push(table(a.kind(), [count; 2], |i, j| if i == j { values[i] } else { 0.0 }).value);
+        let mut sides = Node::record_many(outputs, std::slice::from_ref(a), |outputs| {
+            let gaps = Gaps::new(spectrum, count);
+            let resolvent =
+                Resolvent::new(spectrum, a.value.form(), outputs, gaps.multiplets(|_, _| false));
+            // The phase of a lone complex vector follows its pivot. A multiplet has no smooth gauge.
+            let pivots = a.kind().is_complex().then(|| {
+                let rows = Vec::from_iter(
+                    (0..count).map(|j| spectrum.pivots.get(j).filter(|_| resolvent.is_alone(j))),
+                );
+                table(a.kind().real(), [a.shape()[0], count], |i, j| f64::from(rows[j] == Some(&i)))
+            });
+            Kept {
+                resolvent: Arc::new(resolvent),
+                gaps,
+                pivots,
+                splits_multiplet: spectrum.splits_multiplet(count),
+            }
         });
         let core = sides.pop().expect("the core is the last output");
-        Ok(Self { sides, core, multiplets, discarded })
+        Self { sides, core }
     }
 }
 
 struct Kept {
+    /// With multiplets only of values that are equal but for rounding.
     resolvent: Arc<Resolvent>,
-    /// One that takes close values for multiplets too, if there are any.
-    close: Option<Arc<Resolvent>>,
+    gaps: Gaps,
     /// One at the entry of each left vector that stays real.
     pivots: Option<Node>,
-    /// Why the vectors have no derivative.
-    pole: Option<&'static str>,
-    /// Whether the user gets all of the core, and not just its diagonal.
-    whole_core: bool,
-}
-
-/// The cotangents of the sides of W, and that of Σ.
-struct Cotangents(Vec<Node>, Option<Node>);
-
-impl Cotangents {
-    /// Whether a turn of the vectors among those that `mask` joins changes the loss by no more than
-    /// rounding does. The cotangents are constants. Zeros say nothing about the loss: they give NaN,
-    /// and so the answer no.
-    fn ignore_turns(&self, at: &Point, mask: &Node) -> Result<bool, Error> {
-        let Self(g, g_core) = self;
-        let columns = |x: Node| x.abs().sum_to(&[mask.shape()[0]]);
-        let mut torque = Some(inner(1.0, &at.sides, g)?);
-        let mut terms: Vec<Node> = g.iter().map(|g| columns(g.clone())).collect();
-        if let Some(g_core) = g_core {
-            add_product(&mut torque, 1.0, &at.core, g_core)?;
-            add_product(&mut torque, -1.0, g_core, &at.core)?;
-            terms.push(columns(product(&(g_core.clone() * mask), &at.core)?));
-        }
-        let torque = torque.expect("it was made above");
-        let scale = terms.into_iter().reduce(|a, b| a + &b).expect("there is a side");
-        let scale = scale.reshape(&[mask.shape()[0], 1]) + &scale;
-        let relative = ((torque.adjoint() - &torque) * mask) / &scale;
-        Ok(relative.size() <= 256.0 * mask.kind().epsilon())
-    }
-}
-
-impl Kept {
-    /// Y, such that the cotangent of H is `Y W^H`.
-    fn solve(
-        &self,
-        resolvent: &Arc<Resolvent>,
-        at: &Point,
-        Cotangents(mut g, g_core): Cotangents,
-    ) -> Result<Vec<Node>, Error> {
-        let mut within = resolvent.within(&at.sides, &g)?;
-        if let Some(pivots) = &self.pivots {
-            let heights =
-                (at.sides[0].clone() * pivots).sum_to(&[at.core.shape()[0]]).cast(pivots.kind());
-            let spin = within.diagonal().imaginary_part().combine(DivOrZero, &heights);
-            g[0] = (pivots.clone() * &spin).scaled(-Complex64::I * g.len() as f64) + &g[0];
-            within = resolvent.within(&at.sides, &g)?;
-        }
-        if Arc::ptr_eq(resolvent, &self.resolvent) && resolvent.has_multiplets() {
-            let scale = g.iter().map(Node::size).sum::<f64>()
-                + g_core.as_ref().map_or(0.0, Node::size) * resolvent.shift;
-            if (within.detached() - &within.detached().adjoint()).matters_beside(scale) {
-                refuse!(
-                    Gradient,
-                    "the result depends on the basis within a multiplet of equal values, which is \
-                     arbitrary and has no derivative: let the new bond enter only through its \
-                     contraction"
-                );
-            }
-        }
-        let y = resolvent.solve(at, plus_sides_times(g, at, -1.0, &within)?)?;
-        match g_core {
-            Some(g) => plus_sides_times(y, at, 1.0 / at.sides.len() as f64, &(g * &resolvent.mask)),
-            None => Ok(y),
-        }
-    }
-
-    /// Takes close values for a multiplet if the loss ignores their basis, since all that their gaps
-    /// would add is magnified rounding.
-    fn resolvent_for(&self, Cotangents(g, g_core): &Cotangents) -> Result<&Arc<Resolvent>, Error> {
-        let Some(close) = self.close.as_ref().filter(|_| self.whole_core || g_core.is_none())
-        else {
-            return Ok(&self.resolvent);
-        };
-        let at = close.point(|value| value.clone().into(), |_, value| value.clone().into());
-        let g =
-            Cotangents(g.iter().map(Node::detached).collect(), g_core.as_ref().map(Node::detached));
-        Ok(if g.ignore_turns(&at, &close.mask)? { close } else { &self.resolvent })
-    }
+    splits_multiplet: bool,
 }
 
 /// `X + alpha W B`.
@@ -186,29 +80,157 @@ fn plus_sides_times(x: Vec<Node>, at: &Point, alpha: f64, b: &Node) -> Result<Ve
     Ok(sums.into_iter().flatten().collect())
 }
 
+impl Kept {
+    /// For each vector, the size of the terms of its torques.
+    fn scales(&self, g: &[Node], g_core: Option<&Node>) -> Vec<f64> {
+        let of_core = g_core.map(|g_core| column_sizes(&[g_core.clone(), g_core.adjoint()]));
+        let of_core =
+            |j: usize| of_core.as_ref().map_or(0.0, |sizes| sizes[j] * self.gaps.values[j].abs());
+        column_sizes(g).into_iter().enumerate().map(|(j, size)| size + of_core(j)).collect()
+    }
+
+    /// Moves the derivative by each vector's phase to the imaginary part of its pivot, which fixes the phase.
+    fn fix_phases(&self, at: &Point, g: &mut [Node], scales: &[f64]) {
+        let Some(pivots) = &self.pivots else { return };
+        let count = [scales.len()];
+        let overlaps = at.sides.iter().zip(&*g).map(|(w, g)| (w.clone().conj() * g).sum_to(&count));
+        let spins = overlaps.reduce(|a, b| a + &b).expect("there is a side").imaginary_part();
+        // A small pivot would magnify what is only rounding.
+        let (sizes, noise) = (numbers(&spins), rounding(self.gaps.epsilon));
+        let cleaned =
+            |_, j: usize| if sizes[j].abs() <= noise * scales[j] { 0.0 } else { sizes[j] };
+        let spins = spins
+            .stored(|_| table(pivots.kind(), [1, scales.len()], cleaned).reshape(&count).value);
+        let heights = (at.sides[0].clone() * pivots).sum_to(&count).cast(pivots.kind());
+        g[0] = (pivots.clone() * &spins.combine(DivOrZero, &heights)).scaled(-Complex64::I) + &g[0];
+    }
+
+    /// The resolvent whose multiplets join the close values that the result does not tell apart.
+    fn resolvent_for(&self, torque: &Torque, channel: Channel) -> Arc<Resolvent> {
+        let floor = match channel {
+            Channel::Tolerance => f64::INFINITY,
+            // A doubt counts only from √ε up.
+            Channel::Doubt => self.gaps.epsilon.powf(2.0 / 3.0),
+            _ => 0.0,
+        };
+        let ignores = |i, j| {
+            torque.at(i, j) <= self.gaps.noise(i, j).max(floor) * torque.scale(i, j)
+                || floor.is_infinite()
+        };
+        self.resolvent.regrouped(self.gaps.multiplets(ignores))
+    }
+
+    /// Whether a turn within a multiplet of equal values changes the result by far more than rounding.
+    fn depends_on_basis(&self, torque: &Torque) -> bool {
+        let (count, least) =
+            (torque.scales.len(), self.gaps.epsilon.cbrt() * torque.greatest_scale());
+        (0..count).any(|i| (0..=i).any(|j| self.resolvent.joins(i, j) && torque.at(i, j) > least))
+    }
+
+    /// The term of the gradient that `resolvent` leaves out. It is zero, but its derivative may not be.
+    fn left_out(
+        &self,
+        pull: &Pull<'_>,
+        at: &Point,
+        resolvent: &Resolvent,
+        torque: Node,
+        sources: &[(&Node, f64)],
+    ) -> Result<Option<Vec<Node>>, Error> {
+        let remedy = |i, j| match (self.resolvent.joins(i, j), resolvent.joins(i, j)) {
+            (true, _) => Care::Never,
+            (false, true) => self.gaps.remedy(i, j),
+            (false, false) => Care::Quick,
+        };
+        let Some(turns) = gated(pull, torque * &resolvent.mask, sources[0].1, sources, remedy)
+        else {
+            return Ok(None);
+        };
+        let g = plus_sides_times(
+            at.or_zeros(vec![None; at.sides.len()]),
+            at,
+            0.5 / at.sides.len() as f64,
+            &turns,
+        )?;
+        self.resolvent.solve(at, g).map(Some)
+    }
+}
+
 impl Rule for Kept {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let resolvent = &self.resolvent;
-        let at =
-            resolvent.point(|value| pull.input(0, value), |place, value| pull.output(place, value));
-        let mut g = pull.cotangents();
-        let g_core = g.pop().flatten();
-        if let Some(g_core) = g_core.clone().filter(|_| g.iter().all(Option::is_none)) {
-            let y = plus_sides_times(
-                at.or_zeros(g),
-                &at,
-                1.0 / at.sides.len() as f64,
-                &(g_core * &resolvent.mask),
-            )?;
-            pull.add(0, outer(&y, &at.sides)?);
+        let channel = pull.sweep.channel;
+        if self.splits_multiplet && channel == Channel::Gradient {
+            refuse!(
+                Gradient,
+                "the vectors of this decomposition have no derivative: the cut goes through a multiplet of \
+                 equal values. Keep all of it, or none"
+            );
+        }
+        if self.splits_multiplet || self.gaps.values.is_empty() {
             return Ok(());
         }
-        if let Some(reason) = self.pole {
-            refuse!(Gradient, "the vectors of this decomposition have no derivative: {reason}");
+        let at = self
+            .resolvent
+            .point(|value| pull.input(0, value), |place, value| pull.output(place, value));
+        let mut g = pull.cotangents();
+        let mut g_core = g.pop().flatten();
+        let mut g = at.or_zeros(g);
+        let (scales, share) = (self.scales(&g, g_core.as_ref()), 1.0 / g.len() as f64);
+        self.fix_phases(&at, &mut g, &scales);
+
+        let overlaps = inner(1.0, &at.sides, &g)?;
+        let mut torque = overlaps.clone();
+        if let Some(g_core) = &g_core {
+            torque = torque + &product(&at.core, g_core)? - &product(g_core, &at.core)?;
         }
-        let g = Cotangents(at.or_zeros(g), g_core);
-        let y = self.solve(self.resolvent_for(&g)?, &at, g)?;
+        let torque = -torque.adjoint() + &torque;
+        let sizes = Torque::new(&torque, scales);
+        if channel != Channel::Tolerance && self.depends_on_basis(&sizes) {
+            if channel == Channel::Gradient {
+                refuse!(Gradient, "{DEPENDS_ON_BASIS}");
+            }
+            // A doubt must not vanish here, so it goes on as if the gap were wide.
+            let count = sizes.scales.len();
+            let signs = table(torque.kind().real(), [count; 2], |i, j| {
+                (i as f64 - j as f64).clamp(-1.0, 1.0) / self.gaps.unit
+            });
+            g_core = Some(
+                g_core
+                    .iter()
+                    .fold(torque.clone() * &signs * &self.resolvent.mask, |sum, g| sum + g),
+            );
+        }
+        let resolvent = self.resolvent_for(&sizes, channel);
+        let mut left_out = None;
+        if resolvent.has_multiplets() && torque.is_tracked() {
+            let (size, unit) = (sizes.greatest_scale(), self.gaps.unit);
+            let mut sources = vec![
+                (&g[0], size),
+                (&g[g.len() - 1], size),
+                (&at.sides[0], 1.0),
+                (&at.matrix, unit),
+            ];
+            sources.extend(g_core.iter().map(|g_core| (g_core, size / unit)));
+            left_out = self.left_out(pull, &at, &resolvent, torque, &sources)?;
+        }
+
+        // Y, such that the cotangent of H is `Y W^H`.
+        let mut y = resolvent
+            .solve(&at, plus_sides_times(g, &at, -share, &(overlaps * &resolvent.mask))?)?;
+        if let Some(g_core) = g_core {
+            y = plus_sides_times(y, &at, share, &(g_core * &resolvent.mask))?;
+        }
+        if let Some(left_out) = left_out {
+            y = y.into_iter().zip(&left_out).map(|(y, more)| y + more).collect();
+        }
         pull.add(0, outer(&y, &at.sides)?);
         Ok(())
+    }
+
+    fn history(&self) -> History {
+        History { branches: true, ..History::default() }
+    }
+
+    fn reads_everything(&self) -> bool {
+        true
     }
 }

@@ -129,6 +129,10 @@ struct Arithmetic {
 impl Partials for Arithmetic {
     const INPUTS: usize = 2;
 
+    fn is_linear(&self) -> bool {
+        matches!(self.operator, Operator::Add | Operator::Sub)
+    }
+
     fn times(&self, input: usize, factor: Node, point: Point<'_>) -> Node {
         let kept = |place: usize| self.kept[place].as_ref().expect("it was kept for this input");
         match (self.operator, input) {

@@ -1,6 +1,8 @@
 //! Holomorphic functions of each element.
 
 use num_complex::Complex64;
+use tensorops::Scalar;
+use tensorops::num_traits::One;
 
 use super::pointwise::{Partials, Point, Pointwise};
 use crate::graph::Node;
@@ -32,6 +34,10 @@ fn compute(function: Function, x: Value) -> Value {
         Function::Ln => x.map(F::ln),
         Function::Powi(1) => x,
         Function::Powi(2) => x.map(|x: F| x * x),
+        // A complex number's own reciprocal squares it on the way, which may leave the range.
+        Function::Powi(n) if n < 0 && x.kind().is_complex() => {
+            x.map(|x: F| F::one().quotient(x)).map(|x: F| x.powi(-(n + 1)) * x)
+        }
         Function::Powi(n) => x.map(|x: F| x.powi(n)),
         Function::Powf(p) => x.map(|x: F| x.powf(p as _)),
         Function::Sin => x.map(F::sin),
@@ -67,6 +73,10 @@ struct Derivative {
 
 impl Partials for Derivative {
     const INPUTS: usize = 1;
+
+    fn is_linear(&self) -> bool {
+        self.kept.is_none()
+    }
 
     fn times(&self, _: usize, factor: Node, point: Point<'_>) -> Node {
         let Some(kept) = &self.kept else {

@@ -3,6 +3,8 @@
 mod arithmetic;
 mod einstein;
 mod functions;
+mod magnitude;
+mod mask;
 mod points;
 mod pointwise;
 mod reduce;

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use tensorops::Error;
 
+use super::write::is_piece_of;
 use crate::graph::{Edge, Node, Pull, Push, Rule};
 use crate::value::{Form, Points, Value};
 
 impl Node {
     pub(crate) fn take(&self, points: impl Into<Arc<Points>>) -> Self {
         let points = points.into();
-        Self::record(points.read(&self.value), [self.edge()], |_| Taken(points))
+        Self::record(points.read(&self.value), [self.edge()], |list| {
+            let is_piece =
+                self.edge.as_ref().is_some_and(|whole| is_piece_of(whole, list.form().len));
+            Taken { points, is_piece }
+        })
     }
 
     /// Adds this list to a sum, which starts as zeros in `form`, at `points`.
@@ -23,21 +28,28 @@ impl Node {
     }
 }
 
-struct Taken(Arc<Points>);
+struct Taken {
+    points: Arc<Points>,
+    is_piece: bool,
+}
 
 impl Rule for Taken {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        pull.cotangent().put(pull.sum(0), &self.0);
+        pull.cotangent().put(pull.sum(0), &self.points);
         Ok(())
     }
 
     fn push(&self, push: &mut Push<'_>) -> Option<Node> {
-        Some(push.tangent(0)?.take(Arc::clone(&self.0)))
+        Some(push.tangent(0)?.take(Arc::clone(&self.points)))
+    }
+
+    fn goes_with_its_input(&self) -> bool {
+        self.is_piece
     }
 }
 
 /// Its inputs are the old sum and the list.
-struct Put(Arc<Points>);
+pub(super) struct Put(Arc<Points>);
 
 impl Rule for Put {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {

@@ -3,11 +3,14 @@
 use tensorops::Error;
 
 use crate::failure::OrPanic;
-use crate::graph::{Node, Pull, Push, Rule};
+use crate::graph::{Channel, History, Node, Pull, Push, Rule};
 use crate::value::Value;
 
 pub(super) trait Partials: Send + Sync + 'static {
     const INPUTS: usize;
+
+    /// Whether the derivatives read no value, and so are finite.
+    fn is_linear(&self) -> bool;
 
     /// `factor` times the partial derivative by `input`, at `point`.
     fn times(&self, input: usize, factor: Node, point: Point<'_>) -> Node;
@@ -40,11 +43,13 @@ impl<P: Partials> Rule for Pointwise<P> {
                 // The last reader takes the cotangent, and may then overwrite it.
                 let read_again = (input + 1..P::INPUTS).any(|later| pull.wants(later));
                 let g = if read_again { g.clone() } else { g.take() };
-                let part = self.0.times(
-                    input,
-                    g.expect("only the last reader takes it"),
-                    Point(Some(pull)),
-                );
+                let mut part = g.expect("only the last reader takes it");
+                if pull.sweep.channel != Channel::Reads {
+                    part = self.0.times(input, part, Point(Some(pull)));
+                }
+                if let Some(reads) = pull.reads(0) {
+                    part = part.only_where(&reads.value);
+                }
                 pull.add(input, part);
             }
         }
@@ -56,5 +61,10 @@ impl<P: Partials> Rule for Pointwise<P> {
             .filter_map(|input| Some(self.0.times(input, push.tangent(input)?, Point(None))));
         let sum = parts.reduce(|sum, part| sum + &part)?;
         Some(sum.cast(push.form.kind).broadcast(&push.form.shape).or_panic())
+    }
+
+    #[inline]
+    fn history(&self) -> History {
+        History { may_be_singular: !self.0.is_linear(), ..History::default() }
     }
 }

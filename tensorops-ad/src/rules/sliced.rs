@@ -9,7 +9,7 @@ use tensorops::{Cluster, Context, Error, Kernel, Plan, Runner, Scalar};
 
 use super::Read;
 use crate::Graph;
-use crate::graph::{Node, Pull, Rule, pull_back};
+use crate::graph::{Node, Pull, Rule, Tape};
 use crate::value::{Elements, Form, Kind, Source, Value, Window, dispatch};
 
 impl Node {
@@ -85,7 +85,7 @@ impl Sliced {
         let parts = Node::arguments(parts.collect(), |place| operands[place].is_tracked());
         let result = self.evaluate::<T>(&split.each, parts.iter())?;
         let seed = g.view(|whole| narrowed(whole, &split.output_window(slice)));
-        let cotangents = pull_back(&[result], [Some(seed)], &parts, recording)?;
+        let cotangents = Tape::pull_back_plainly(&[result], [Some(seed)], &parts, recording)?;
         for (place, cotangent) in cotangents.into_iter().enumerate() {
             let Some(cotangent) = cotangent else { continue };
             let base = operands[place].value.form().packed(cotangent.kind());
@@ -123,7 +123,7 @@ impl Sliced {
                 self.pull_slice::<T>((split, slice), &operands, (&g, recording), &mut sums)
             })
         })?;
-        let parts = pull_back(&operands, sums, &tensors[..wanted.len()], recording);
+        let parts = Tape::pull_back_plainly(&operands, sums, &tensors[..wanted.len()], recording);
         let parts = cluster.agree("differentiating a plan", &(), parts)?;
         for (input, mut part) in parts.into_iter().enumerate().filter(|part| wanted[part.0]) {
             if shared.is_some() {
@@ -146,5 +146,9 @@ impl Rule for Sliced {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let g = pull.cotangent();
         dispatch!(g.kind(), F => self.pull_in::<F>(pull, g))
+    }
+
+    fn reads_everything(&self) -> bool {
+        true
     }
 }

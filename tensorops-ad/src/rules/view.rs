@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tensorops::Error;
 
+use super::write::is_piece_of;
 use crate::failure::OrPanic;
 use crate::graph::{Edge, Node, Pull, Push, Rule};
 use crate::value::{Form, Value, Window};
@@ -13,6 +14,7 @@ use crate::value::{Form, Value, Window};
 struct Viewed {
     base: Arc<Form>,
     window: Window,
+    is_piece: bool,
 }
 
 impl Viewed {
@@ -25,7 +27,8 @@ impl Viewed {
     }
 
     fn record(value: Value, input: Option<Edge>, base: &Arc<Form>, window: Window) -> Node {
-        Node::record(value, [input], |_| Self { base: Arc::clone(base), window })
+        let is_piece = input.as_ref().is_some_and(|input| is_piece_of(input, window.form.len));
+        Node::record(value, [input], |_| Self { base: Arc::clone(base), window, is_piece })
     }
 }
 
@@ -118,6 +121,12 @@ impl Rule for Viewed {
     }
 
     fn push(&self, push: &mut Push<'_>) -> Option<Node> {
-        Some(push.tangent(0)?.through(&self.base, &self.window))
+        let part = push.tangent(0)?.through(&self.base, &self.window);
+        // A view would share the buffer, and the next write would have to copy all of it.
+        Some(if self.is_piece { part.stored(|part| part.copied()) } else { part })
+    }
+
+    fn goes_with_its_input(&self) -> bool {
+        self.is_piece
     }
 }

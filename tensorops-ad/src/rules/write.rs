@@ -18,6 +18,12 @@ pub(crate) enum Mode {
     Fill,
 }
 
+/// Whether so many elements are a small part of a value that was made by writing into another.
+pub(super) fn is_piece_of(whole: &Edge, len: usize) -> bool {
+    let is_written = whole.is_made_by::<Written>() || whole.is_made_by::<super::points::Put>();
+    is_written && len <= whole.form().len / 4
+}
+
 impl Node {
     /// Lays this node out as `base` and writes `source` through `window`, in place where it can.
     pub(crate) fn write(&mut self, base: &Arc<Form>, window: Window, source: &Self, mode: Mode) {

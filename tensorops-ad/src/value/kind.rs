@@ -66,6 +66,10 @@ impl Kind {
         }
     }
 
+    pub fn double(self) -> Self {
+        if self.is_complex() { Self::C64 } else { Self::F64 }
+    }
+
     /// The kind that holds both, which have one precision.
     pub fn join(self, other: Self) -> Self {
         if other.is_complex() { other } else { self }

@@ -64,6 +64,23 @@ impl Value {
         value
     }
 
+    /// Parts of either sign, with magnitudes from 0.5 to 1, in a form's kind and shape.
+    pub fn random(like: &Form, rng: &mut fastrand::Rng) -> Self {
+        let mut value = Self::unwritten(Form::row_major(like.kind, &like.shape));
+        let mut part = || (0.5 + rng.f64() / 2.0) * if rng.bool() { 1.0 } else { -1.0 };
+        dispatch!(like.kind, F => {
+            let parts: &mut [<F as tensorops::Scalar>::Real] = bytemuck::cast_slice_mut(value.dense_mut::<F>());
+            parts.fill_with(|| Float::narrow(part().into()));
+        });
+        value
+    }
+
+    pub fn has_nan(&self) -> bool {
+        let plain = self.clone().into_plain();
+        // Not `any`, whose early exit would keep the loop from vectorising.
+        dispatch!(plain.kind(), F => plain.dense::<F>().iter().fold(false, |seen, x| seen | x.is_nan()))
+    }
+
     /// Zeros of a form's kind and shape, which take no memory.
     pub fn zeros_like(form: &Form) -> Self {
         Self::uniform(form.kind, &form.shape, Complex64::ZERO)
@@ -72,6 +89,13 @@ impl Value {
     /// Another window on the same numbers.
     pub fn through(&self, window: Window) -> Self {
         Self { elements: self.elements.clone(), window }
+    }
+
+    /// Whether both are the same window on the same numbers, but for conjugation.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Shared::ptr_eq(&self.elements, &other.elements)
+            && self.window.offset == other.window.offset
+            && self.form() == other.form()
     }
 
     /// Notes that the user wrote into a part of this writable value.

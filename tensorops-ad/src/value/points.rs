@@ -3,7 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Axes, Form, Value, dispatch};
+use num_complex::Complex64;
+
+use super::{Axes, Float, Form, Kind, Value, dispatch};
+
+/// A point may be repeated, and a longer running sum in single precision would lose its digits.
+const MAX_SINGLE_TERMS: usize = 256;
 
 /// `count` indices on a range of axes, all in range. Reading them replaces those axes with one.
 pub struct Points {
@@ -79,10 +84,22 @@ impl Points {
     pub fn add(&self, whole: &mut Value, listed: Value) {
         let form = Arc::clone(whole.form());
         let listed = listed.into_form(&self.listed_form(&form));
+        let sums_in_double = form.kind.real() == Kind::F32 && self.count > MAX_SINGLE_TERMS;
         dispatch!(form.kind, F => {
             let (to, from) = (whole.dense_mut::<F>(), listed.dense::<F>());
+            if !sums_in_double {
+                return self.for_each_run(&form, 0, |run, start| {
+                    to[start..].iter_mut().zip(&from[run]).for_each(|(sum, x)| *sum += x);
+                });
+            }
+            // Fresh zeros cost only the pages that are touched.
+            let mut sums: Vec<Complex64> = bytemuck::zeroed_vec(to.len());
             self.for_each_run(&form, 0, |run, start| {
-                to[start..].iter_mut().zip(&from[run]).for_each(|(sum, x)| *sum += x);
+                sums[start..].iter_mut().zip(&from[run]).for_each(|(sum, x)| *sum += x.widen());
+            });
+            self.for_each_run(&form, 0, |run, start| {
+                let pairs = to[start..].iter_mut().zip(&mut sums[start..]).take(run.len());
+                pairs.for_each(|(to, sum)| *to += F::narrow(std::mem::take(sum)));
             });
         });
     }

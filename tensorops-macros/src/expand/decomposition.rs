@@ -24,8 +24,9 @@ pub fn result(
         _ => format_ident!("IxDyn", span = span),
     });
     let options: Vec<TokenStream> = match &*method.to_string() {
-        "svd" if options.is_empty() => vec![quote_spanned!(span=> #root::Cut::rank(!0))],
-        "eigh" if options.is_empty() => vec![quote_spanned!(span=> #root::Cut::lowest(!0))],
+        "svd" | "eigh" if options.is_empty() => {
+            vec![quote_spanned!(span=> <#root::Cut as ::core::default::Default>::default())]
+        }
         _ => options.iter().map(|option| parenthesised(option).into()).collect(),
     };
     let [matrix, factors, error] = ["matrix", "factors", "error"].map(|name| local(name, span));

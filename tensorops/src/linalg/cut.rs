@@ -2,24 +2,31 @@
 
 use crate::error::{Error, refuse};
 
+/// A multiplet is left out whole only if that loses at most this share of the weight that the limits allow.
+const MAX_SHARE_FOR_MULTIPLET: f64 = 0.25;
+/// A cut with no rank has room for this many values when it keeps zeros for a derivative, so that a deep
+/// circuit cannot double its bonds without end.
+const ROOM_WITHOUT_RANK: usize = 256;
+
 /// Where to cut a spectrum.
 ///
-/// Values are ordered by decreasing magnitude. The default drops only the numerical zeros. At least
+/// The default is no cut: the whole decomposition, with eigenvalues in ascending order. With any limit
+/// or option, values are ordered by decreasing magnitude, and the numerical zeros are dropped. At least
 /// one value is kept, unless the tensor is empty.
 ///
-/// A cut splits no multiplet of equal magnitudes: it keeps all of one if the rank allows, and
-/// otherwise none. Only if that would leave nothing does it keep a part.
+/// A cut keeps all of a multiplet of equal magnitudes if the rank allows, and otherwise none, unless
+/// that would lose over a quarter of the weight.
 ///
 /// ```
 /// use tensorops::{ndarray::{Array2, array}, prelude::*};
 ///
 /// let a = Array2::from_diag(&array![2.0, 1.0, 1.0, 0.0]);
 /// let bond = |cut| tensor!([i,k], [k], [k,j] := svd(a[i,j], cut)).1.len();
-/// assert_eq!(bond(Cut::default()), 3);
+/// assert_eq!(bond(Cut::default()), 4);
+/// assert_eq!(bond(Cut::rank(64)), 3);
 /// assert_eq!(bond(Cut::rank(2)), 1);
 /// assert_eq!(bond(Cut::rank(2).split_multiplets()), 2);
 /// assert_eq!(bond(Cut::default().weight(0.4)), 1);
-/// assert_eq!(bond(Cut::all()), 4);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
@@ -29,6 +36,8 @@ pub struct Cut {
     keeps_zeros: bool,
     multiplets: Multiplets,
     pub(super) ascending: bool,
+    /// Whether it is the default, with no limit or option.
+    is_absent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +49,7 @@ enum Multiplets {
 
 impl Default for Cut {
     fn default() -> Self {
-        Self::rank(usize::MAX)
+        Self { is_absent: true, ..Self::rank(usize::MAX) }
     }
 }
 
@@ -53,10 +62,11 @@ impl Cut {
             keeps_zeros: false,
             multiplets: Multiplets::Whole,
             ascending: false,
+            is_absent: false,
         }
     }
 
-    /// Keeps every value, zeros too.
+    /// Keeps every value, zeros too, by decreasing magnitude.
     pub const fn all() -> Self {
         Self::rank(usize::MAX).keep_zeros()
     }
@@ -69,23 +79,44 @@ impl Cut {
 
     /// Also drops the last values while their squares sum to at most this share of the total.
     pub const fn weight(self, weight: f64) -> Self {
-        Self { weight, ..self }
+        Self { weight, is_absent: false, ..self }
     }
 
     /// Keeps values that are zero but for rounding.
     pub const fn keep_zeros(self) -> Self {
-        Self { keeps_zeros: true, ..self }
+        Self { keeps_zeros: true, is_absent: false, ..self }
     }
 
     /// Counts neighbours as one multiplet if they differ by at most this share of the greater.
     /// The default is 1e-8, or 1e-5 in single precision.
     pub const fn multiplets(self, tolerance: f64) -> Self {
-        Self { multiplets: Multiplets::WholeWithin(tolerance), ..self }
+        Self { multiplets: Multiplets::WholeWithin(tolerance), is_absent: false, ..self }
     }
 
     /// Cuts through a multiplet if the limits fall there. The vectors then have no derivative.
     pub const fn split_multiplets(self) -> Self {
-        Self { multiplets: Multiplets::Split, ..self }
+        Self { multiplets: Multiplets::Split, is_absent: false, ..self }
+    }
+
+    /// With the default spelled out for `eigh`, or for singular values.
+    pub(super) fn settled(self, is_eigh: bool) -> Self {
+        match (self.is_absent, is_eigh) {
+            (false, _) => self,
+            (true, false) => Self::all(),
+            (true, true) => Self::lowest(usize::MAX),
+        }
+    }
+
+    /// Its rank.
+    #[doc(hidden)]
+    pub fn most(&self) -> usize {
+        self.rank
+    }
+
+    /// The most values that it may keep where a derivative needs zeros.
+    #[doc(hidden)]
+    pub fn room(&self) -> usize {
+        if self.rank == usize::MAX { ROOM_WITHOUT_RANK } else { self.rank }
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
@@ -148,7 +179,11 @@ impl Cut {
                 || self.multiplets == Multiplets::Split
                 || !closeness.joins(size(count - 1), size(count))
         };
-        let kept = (wanted..=most).chain((1..wanted).rev()).find(is_gap).unwrap_or(wanted);
+        let loses_little = |&count: &usize| {
+            tails[count] - tails[wanted] <= MAX_SHARE_FOR_MULTIPLET * (tails[0] - tails[wanted])
+        };
+        let fewer = (1..wanted).rev().take_while(loses_little);
+        let kept = (wanted..=most).chain(fewer).find(is_gap).unwrap_or(wanted);
         (kept, if tails[0] > 0.0 { tails[kept] / tails[0] } else { 0.0 })
     }
 }
@@ -158,29 +193,28 @@ impl Cut {
 pub struct Closeness {
     /// The greatest magnitude.
     pub largest: f64,
-    /// Magnitudes up to this are rounding.
+    /// Magnitudes and differences up to this are rounding.
     pub zero: f64,
     relative: f64,
-    absolute: f64,
 }
 
 impl Closeness {
-    /// For a matrix whose longer side is `side`, with elements rounded to `epsilon`.
-    pub(super) fn new(values: &[f64], side: usize, epsilon: f64) -> Self {
+    /// For a matrix of this shape, with elements rounded to `epsilon`.
+    pub(super) fn new(values: &[f64], [rows, columns]: [usize; 2], epsilon: f64) -> Self {
         let largest = values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-        let absolute = 4.0 * epsilon * largest;
         let relative = if epsilon > f64::EPSILON { 1e-5 } else { 1e-8 };
-        Self { largest, zero: absolute * (side as f64).sqrt(), relative, absolute }
+        // The elements' rounding adds up over the values. That of the sums, in double precision, does over the longer side.
+        let [short, long] = [rows.min(columns), rows.max(columns)].map(|side| (side as f64).sqrt());
+        Self { largest, zero: 4.0 * largest * (epsilon * short).max(f64::EPSILON * long), relative }
     }
 
     /// With another relative tolerance.
-    #[must_use]
-    pub fn within(self, relative: f64) -> Self {
+    fn within(self, relative: f64) -> Self {
         Self { relative, ..self }
     }
 
     /// Whether two neighbours belong to one multiplet.
-    pub fn joins(&self, a: f64, b: f64) -> bool {
-        (a - b).abs() <= self.relative * a.abs().max(b.abs()) + self.absolute
+    fn joins(&self, a: f64, b: f64) -> bool {
+        (a - b).abs() <= self.relative * a.abs().max(b.abs()) + self.zero
     }
 }

@@ -112,12 +112,13 @@ impl<F: Precision> Spectrum<F> {
         let (Method::Svd(cut) | Method::Split(cut, _) | Method::Eigh(cut)) = method else {
             unreachable!("QR has no spectrum");
         };
-        cut.check()?;
         let is_eigh = matches!(method, Method::Eigh(_));
+        let cut = cut.settled(is_eigh);
+        cut.check()?;
         if cut.ascending && !is_eigh {
             refuse!(Value, "`Cut::lowest` is for `eigh`: singular values are cut by `Cut::rank`");
         }
-        let close = |values: &[f64]| Closeness::new(values, shape[0].max(shape[1]), F::EPSILON);
+        let close = |values: &[f64]| Closeness::new(values, shape, F::EPSILON);
         let (mut closeness, mut discarded) = (close(&[]), 0.0);
         let choose = &mut |values: &[f64]| {
             closeness = close(values);

@@ -144,7 +144,7 @@ pub fn svd<A: Operand<Storage: Decompose> + ?Sized>(
 /// use tensorops::{ndarray::array, prelude::*};
 ///
 /// let a = array![[4.0, 0.0], [0.0, 0.0]];
-/// let (left, right, _) = split(a.at("ab"), "ak", "kb", Cut::default(), Absorb::Both)?;
+/// let (left, right, _) = split(a.at("ab"), "ak", "kb", Cut::rank(8), Absorb::Both)?;
 /// assert_eq!((left, right), (array![[2.0], [0.0]].into_dyn(), array![[2.0, 0.0]].into_dyn()));
 /// # Ok::<(), Error>(())
 /// ```
@@ -187,8 +187,8 @@ pub fn qr<A: Operand<Storage: Decompose> + ?Sized>(
 /// The eigendecomposition of a Hermitian tensor: `(values, vectors, discarded)`.
 ///
 /// `vectors` has the labels of the rows and a new one. The other axes of `a` are the columns, in the
-/// order that the rows have in `a`. Values come by decreasing magnitude, or ascending with
-/// [`Cut::lowest`].
+/// order that the rows have in `a`. Values ascend with the default cut or [`Cut::lowest`],
+/// and otherwise come by decreasing magnitude.
 ///
 /// ```
 /// use tensorops::{ndarray::array, prelude::*};

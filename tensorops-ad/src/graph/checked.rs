@@ -1,0 +1,198 @@
+//! The reverse sweeps that users ask for: each is repeated until its assumptions hold.
+
+use num_complex::Complex64;
+use tensorops::{Error, ErrorKind};
+
+use super::{Assumption, Care, Cotangents, Edge, History, Node, Sweep, Tape};
+use crate::value::Value;
+
+/// One request for derivatives.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub roots: &'a [Node],
+    pub seeds: &'a [Option<Node>],
+    pub recording: bool,
+    pub allows_limits: bool,
+    /// The only direction in which the targets will move, if there is one.
+    pub along: &'a [(&'a Node, &'a Node)],
+}
+
+impl<'a> Request<'a> {
+    pub fn new(roots: &'a [Node], seeds: &'a [Option<Node>], recording: bool) -> Self {
+        Self { roots, seeds, recording, allows_limits: true, along: &[] }
+    }
+
+    fn seeded(&self) -> impl Iterator<Item = (&'a Node, Node)> {
+        self.roots.iter().zip(self.seeds).filter_map(|(root, seed)| Some((root, seed.clone()?)))
+    }
+
+    /// The cotangent of each target.
+    pub fn pull_back(self, targets: &[Node]) -> Result<Vec<Option<Node>>, Error> {
+        let tape = Tape::between(self.roots, targets);
+        let cotangents = self.run(&tape)?;
+        Ok(targets.iter().map(|target| cotangents.of(target)).collect())
+    }
+
+    fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
+        let (mut care, mut masks) = (Care::Quick, false);
+        loop {
+            let sweep = Sweep {
+                care,
+                checks: true,
+                allows_limits: self.allows_limits,
+                ..Sweep::plain(self.recording || care > Care::Quick)
+            };
+            let reads = self.seeded().filter(|_| masks).map(|(root, seed)| (root, reads_of(&seed)));
+            let mut found = tape.pull_with_reads(self.seeded(), reads, sweep)?;
+            // An entry that is not read has a cotangent of 0, which an infinite derivative makes NaN.
+            if !masks && History::of(self.roots).may_be_singular && found.has_nan() {
+                masks = true;
+                continue;
+            }
+            if !found.side.assumed.is_empty() && self.doubts_prove_true(&found) {
+                care = next_care(&found, care)?;
+                continue;
+            }
+            if self.recording {
+                found.keep_doubts();
+            } else if sweep.recording && !self.seeds.iter().flatten().any(Node::is_tracked) {
+                found.slots.iter_mut().flatten().for_each(|node| node.edge = None);
+            }
+            return Ok(found);
+        }
+    }
+
+    fn doubts_prove_true(&self, found: &Cotangents<'_>) -> bool {
+        if self.along.is_empty() {
+            return found.doubts_prove_true(|_| true);
+        }
+        let (mut doubt, mut tolerance) = (0.0, 0.0_f64);
+        for (target, tangent) in self.along {
+            let [own_doubt, own_tolerance] = found.doubt_of(target).map(|x| Some(x?.detached()));
+            doubt += own_doubt.map_or(0.0, |x| x.inner(tangent).value.first().re);
+            tolerance = tolerance.hypot(own_tolerance.map_or(0.0, |x| (x * tangent).size()));
+        }
+        doubt.abs() > tolerance
+    }
+}
+
+/// NaN where a seed is not zero.
+fn reads_of(seed: &Node) -> Node {
+    let nan = Value::uniform(seed.kind(), seed.shape(), Complex64::from(f64::NAN));
+    Node::from(nan).only_where(&seed.value)
+}
+
+/// The least care beyond `care` that does without some assumption.
+fn next_care(found: &Cotangents<'_>, care: Care) -> Result<Care, Error> {
+    let remedies = found.side.assumed.iter().map(|assumed| assumed.1);
+    remedies.filter(|&remedy| care < remedy && remedy < Care::Never).min().ok_or_else(|| {
+        let mut failures: Vec<&str> = found.side.assumed.iter().map(|assumed| assumed.0).collect();
+        failures.sort_unstable();
+        failures.dedup();
+        Error::new(ErrorKind::Gradient, failures.join("\nor else "))
+    })
+}
+
+impl Cotangents<'_> {
+    fn has_nan(&self) -> bool {
+        self.tape
+            .target_slots()
+            .filter_map(|slot| self.slots[slot].as_ref())
+            .any(|g| g.value.has_nan())
+    }
+
+    /// Whether the doubts of the chosen targets outweigh the tolerances of all.
+    fn doubts_prove_true(&self, is_chosen: impl Fn(&Edge) -> bool) -> bool {
+        let targets = self.tape.entries.iter().filter(|entry| entry.is_target);
+        let chosen = targets.filter(|entry| is_chosen(entry.edge)).flat_map(|entry| entry.slots());
+        let (doubts, tolerances) = (&self.side.doubts, &self.side.tolerances);
+        Node::joint_size(chosen.filter_map(|slot| doubts.get(slot)?.as_ref()))
+            > Node::joint_size(self.at_targets(tolerances))
+    }
+
+    fn at_targets<'s>(&'s self, slots: &'s [Option<Node>]) -> impl Iterator<Item = &'s Node> {
+        self.tape.target_slots().filter_map(|slot| slots.get(slot)?.as_ref())
+    }
+
+    /// The recorded doubts and tolerances as two numbers, and the size of the second's terms.
+    fn recorded_doubts(&mut self) -> Option<([Node; 2], f64)> {
+        let mut rng = self.side.rng.fork();
+        let [doubt, tolerance] = [&self.side.doubts, &self.side.tolerances].map(|slots| {
+            let along_random = |x: &Node| {
+                let sum = Node::from(Value::random(x.value.form(), &mut rng)).inner(x);
+                sum.cast(crate::value::Kind::F64)
+            };
+            let tracked = self.at_targets(slots).filter(|x| x.is_tracked());
+            tracked.map(along_random).reduce(|sum, term| sum + &term)
+        });
+        let (doubt, tolerance) = doubt.zip(tolerance)?;
+        // The next sweep applies the factor √ε to the tolerance again.
+        let share = tolerance.kind().epsilon().sqrt();
+        let size = Node::joint_size(self.at_targets(&self.side.tolerances)) / share;
+        Some(([doubt, tolerance.scaled(share.recip())], size))
+    }
+
+    /// Makes the assumptions of this order conditions of the next too.
+    fn keep_doubts(&mut self) {
+        let Some(([doubt, tolerance], size)) = self.recorded_doubts() else {
+            return;
+        };
+        let assumed = self.side.assumed.iter();
+        let assumptions =
+            Vec::from_iter(assumed.map(|&(failure, remedy)| Assumption { failure, remedy }));
+        let places =
+            Vec::from_iter(self.tape.target_slots().filter(|&slot| self.slots[slot].is_some()));
+        let gradients = Vec::from_iter(self.at_targets(&self.slots).cloned());
+        let checked = Node::assuming(&gradients, &assumptions, [&doubt, &tolerance], size, false);
+        places.into_iter().zip(checked).for_each(|(slot, node)| self.slots[slot] = Some(node));
+    }
+}
+
+/// The cotangent of each target, from a seed, or none, for each root. If `recording`, the results can
+/// be differentiated again.
+pub(crate) fn pull_back(
+    roots: &[Node],
+    seeds: &[Option<Node>],
+    targets: &[Node],
+    recording: bool,
+) -> Result<Vec<Option<Node>>, Error> {
+    Request::new(roots, seeds, recording).pull_back(targets)
+}
+
+/// Hands each leaf that had an effect on `root` to `take`, with its cotangent.
+pub(crate) fn pull_back_to_leaves(
+    root: &Node,
+    seed: Node,
+    mut take: impl FnMut(&Edge, Node),
+) -> Result<(), Error> {
+    let roots = std::slice::from_ref(root);
+    let tape = Tape::to_leaves(roots);
+    let mut found = Request::new(roots, &[Some(seed)], false).run(&tape)?;
+    for entry in tape.entries.iter().filter(|entry| entry.is_target) {
+        if let Some(cotangent) = found.slots[entry.first_slot].take() {
+            take(entry.edge, cotangent);
+        }
+    }
+    Ok(())
+}
+
+/// Whether what `roots` assume proves false, to some order, at the leaves and at the other ends.
+pub(super) fn doubts_at_ends(
+    roots: Vec<Node>,
+    order: usize,
+    is_end: &dyn Fn(&Edge) -> bool,
+) -> Result<[bool; 2], Error> {
+    let tape = Tape::to_ends(&roots, |edge| edge.has_no_inputs() || is_end(edge));
+    let seed = Node::from(Value::zeros_like(roots[0].value.form()));
+    let sweep = Sweep { checks: true, ..Sweep::plain(order > 1) };
+    let mut found = tape.pull([(&roots[0], seed)], sweep)?;
+    let first =
+        [true, false].map(|leaf| found.doubts_prove_true(|edge| edge.has_no_inputs() == leaf));
+    match found.recorded_doubts().filter(|_| !first[0]) {
+        Some(([doubt, tolerance], size)) => {
+            let next = Node::motion([&doubt, &tolerance], size, order - 1, is_end)?;
+            Ok([next[0], first[1] || next[1]])
+        }
+        None => Ok(first),
+    }
+}

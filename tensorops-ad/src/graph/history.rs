@@ -1,0 +1,38 @@
+//! What lies behind a vertex, so that nobody has to walk the graph to find out.
+
+/// A vertex has its own rule's history, joined with that of each input.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct History {
+    /// A rule looks at the numbers of its cotangents, so it cannot be transposed at zero.
+    pub branches: bool,
+    /// An elementwise rule has a derivative that may be infinite.
+    pub may_be_singular: bool,
+    /// Part of the computation is inside a closure, and is not in this graph.
+    pub has_closure: bool,
+    /// A leaf is known to be differentiated twice.
+    pub second_order: bool,
+    /// A rule has taken a limit, whose own derivative is not known.
+    pub has_limit: bool,
+    /// A decomposition has kept zeros beyond its cut, because a leaf can move them.
+    pub is_padded: bool,
+    /// It has made them short, so that their partners' derivatives are long.
+    pub has_short_padding: bool,
+    /// How many decompositions in a row searched the whole graph for such a leaf in vain.
+    pub searches: u8,
+}
+
+impl History {
+    #[inline]
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            branches: self.branches | other.branches,
+            may_be_singular: self.may_be_singular | other.may_be_singular,
+            has_closure: self.has_closure | other.has_closure,
+            second_order: self.second_order | other.second_order,
+            has_limit: self.has_limit | other.has_limit,
+            is_padded: self.is_padded | other.is_padded,
+            has_short_padding: self.has_short_padding | other.has_short_padding,
+            searches: self.searches.max(other.searches),
+        }
+    }
+}
