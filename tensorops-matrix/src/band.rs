@@ -1,14 +1,9 @@
 //! The real band that a reduction leaves: all of its values, and the vectors of some.
 //!
 //! Vectors come from inverse iteration and are checked against the band. Where they fall short, and
-//! for small matrices, faer solves the whole band.
+//! for small matrices, faer solves the whole band. Of its two algorithms, the faster is checked too.
 
-use faer::diag::Diag;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{
-    ComputeEigenvectors, self_adjoint_evd_scratch, tridiagonal_self_adjoint_evd,
-};
-use faer::{ColRef, Mat, Par};
+use faer::Mat;
 use pulp::Simd;
 
 use crate::bisection::{Interval, eigenvalues};
@@ -17,6 +12,7 @@ use crate::filter::filter;
 use crate::lanes::{add_scaled, dot, vectorised};
 use crate::orthonormal::orthonormalise;
 use crate::threads::both;
+use crate::whole::{self, Algorithm, Whole};
 use crate::{Choose, Failure, Wanted};
 
 /// Up to this size, solving the whole band is as quick.
@@ -68,7 +64,7 @@ impl Band {
     pub fn solve(&self, scale: f64, choose: Choose<'_>) -> Result<Solved, Failure> {
         let (n, bound) = (self.size(), self.bound());
         let (values, whole) = if n <= SMALL || bound == 0.0 {
-            let (values, vectors) = self.whole()?;
+            let (values, vectors) = self.whole(Algorithm::QrIteration)?;
             (values, Some(vectors))
         } else {
             let (high, end) = (1.01 * bound, self.diagonal.len());
@@ -93,12 +89,19 @@ impl Band {
             };
             all.iter().map(pick).collect()
         };
+        let divided = |values: &[f64]| {
+            let mut sides: Vec<_> = columns(self.whole(Algorithm::DivideAndConquer).ok()?.1);
+            self.settle(&mut sides, values, n as f64 * f64::EPSILON * bound).then_some(sides)
+        };
         let vectors = match whole {
             Some(all) => columns(all),
-            None => match self.iterate(&chosen(&values), bound) {
-                Some(vectors) => vectors,
-                None => columns(self.whole()?.1),
-            },
+            None => {
+                let values = &chosen(&values);
+                match self.iterate(values, bound).or_else(|| divided(values)) {
+                    Some(vectors) => vectors,
+                    None => columns(self.whole(Algorithm::QrIteration)?.1),
+                }
+            }
         };
         Ok(Solved { values: chosen(&scaled), vectors, wanted })
     }
@@ -117,59 +120,35 @@ impl Band {
             vectors
         };
         let mut sides: Vec<_> = (0..self.sides).map(start).collect();
-        let rows = Rows::of(self);
+        let tolerance = (16.0 + 2.0 * (self.diagonal.len() as f64).sqrt()) * rounding;
         for pass in 1..=PASSES {
             // The values of a multiplet scatter by some roundings, and the filter must cover them all.
             let width = (4 * pass) as f64 * rounding;
             filter(&self.diagonal, &self.beside, values, width, &mut sides);
-            let orthonormal = match &mut sides[..] {
-                [right, left] => {
-                    both(
-                        n * values.len().pow(2) / 32,
-                        || orthonormalise(right),
-                        || orthonormalise(left),
-                    ) == (true, true)
-                }
-                only => orthonormalise(&mut only[0]),
-            };
-            let tolerance = (16.0 + 2.0 * (self.diagonal.len() as f64).sqrt()) * rounding;
-            if orthonormal && are_settled(&rows, &mut sides, values, tolerance) {
+            if self.settle(&mut sides, values, tolerance) {
                 return Some(sides);
             }
         }
         None
     }
 
-    /// All values in descending order, and all vectors of each side.
-    fn whole(&self) -> Result<(Vec<f64>, Vec<Mat<f64>>), Failure> {
-        let n = self.size();
-        if self.sides == 2 {
-            let entry = |i: usize, j: usize| {
-                if j == i || j == i + 1 { self.beside[i + j] } else { 0.0 }
-            };
-            let svd = Mat::from_fn(n, n, entry).thin_svd().or(Err(Failure::NoConvergence))?;
-            let values = svd.S().column_vector().iter().map(|value| value.abs()).collect();
-            return Ok((values, vec![svd.V().to_owned(), svd.U().to_owned()]));
+    /// Makes the vectors orthonormal. Returns whether their residuals are then within `tolerance`.
+    fn settle(&self, sides: &mut [Columns<f64>], values: &[f64], tolerance: f64) -> bool {
+        let orthonormal = match sides {
+            [right, left] => {
+                let steps = self.size() * values.len().pow(2) / 32;
+                both(steps, || orthonormalise(right), || orthonormalise(left)) == (true, true)
+            }
+            _ => orthonormalise(&mut sides[0]),
+        };
+        orthonormal && are_settled(&Rows::of(self), sides, values, tolerance)
+    }
+
+    fn whole(&self, algorithm: Algorithm) -> Result<Whole, Failure> {
+        match self.sides {
+            1 => whole::tridiagonal(&self.diagonal, &self.beside, self.bound(), algorithm),
+            _ => whole::bidiagonal(&self.beside, self.bound(), algorithm),
         }
-        let (mut values, mut vectors) = (Diag::<f64>::zeros(n), Mat::zeros(n, n));
-        let scratch = self_adjoint_evd_scratch::<f64>(
-            n,
-            ComputeEigenvectors::Yes,
-            Par::Seq,
-            Default::default(),
-        );
-        tridiagonal_self_adjoint_evd(
-            ColRef::from_slice(&self.diagonal).as_diagonal(),
-            ColRef::from_slice(&self.beside).as_diagonal(),
-            values.as_mut(),
-            Some(vectors.as_mut()),
-            Par::Seq,
-            MemStack::new(&mut MemBuffer::new(scratch)),
-            Default::default(),
-        )
-        .or(Err(Failure::NoConvergence))?;
-        let values = values.column_vector().iter().rev().copied().collect();
-        Ok((values, vec![vectors.reverse_cols().to_owned()]))
     }
 }
 

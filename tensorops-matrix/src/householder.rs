@@ -1,29 +1,41 @@
-//! Products of Householder reflections, as faer's reductions leave them.
+//! Products of Householder reflections in faer's blocked form, and the QR decomposition into them.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::householder::{
     apply_block_householder_sequence_on_the_left_in_place_scratch as apply_scratch,
     apply_block_householder_sequence_on_the_left_in_place_with_conj as apply_sequence,
+    apply_block_householder_transpose_on_the_left_in_place_with_conj as apply_transposed_block,
     upgrade_householder_factor,
 };
-use faer::linalg::qr::no_pivoting::factor::{
-    qr_in_place, qr_in_place_scratch, recommended_block_size,
-};
-use faer::reborrow::Reborrow;
+use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, Mat, MatMut, MatRef, Par};
 
 use crate::columns::Columns;
 use crate::field::Field;
+use crate::reduce::triangularise;
+
+/// Up to this many columns are factored one by one. faer joins the factors of blocks from this size
+/// up without computing them again.
+const NARROW: usize = 8;
+
+/// Fills in the triangular factor of the reflections below the diagonal of `basis`.
+fn block_factor<T: Field>(mut factor: MatMut<'_, T>, basis: MatRef<'_, T>, taus: &[f64]) {
+    taus.iter().enumerate().for_each(|(j, &tau)| factor[(j, j)] = tau.into());
+    upgrade_householder_factor(factor, basis, taus.len(), 1, Par::Seq);
+}
 
 /// The factors of each block of the reflections below the diagonal of `basis`.
 pub fn block_factors<T: Field>(basis: MatRef<'_, T>, taus: &[f64]) -> Mat<T> {
     let block = recommended_block_size::<T>(basis.nrows(), taus.len());
     let mut factors = Mat::zeros(block, taus.len());
     for (taus, first) in taus.chunks(block).zip((0..).step_by(block)) {
-        let (size, columns) = (taus.len(), first..first + taus.len());
-        let mut factor = factors.get_mut(..size, columns.clone());
-        taus.iter().enumerate().for_each(|(j, &tau)| factor[(j, j)] = tau.into());
-        upgrade_householder_factor(factor, basis.get(first.., columns), size, 1, Par::Seq);
+        let columns = first..first + taus.len();
+        block_factor(
+            factors.get_mut(..taus.len(), columns.clone()),
+            basis.get(first.., columns),
+            taus,
+        );
     }
     factors
 }
@@ -40,7 +52,39 @@ pub fn reflect<T: Field>(
     apply_sequence(basis, factors, conj, target, Par::Seq, MemStack::new(&mut scratch));
 }
 
+/// Factors as many columns from `first` on as `factor` has, and applies the adjoint of their
+/// reflections to the later ones before `end`. It halves them, so that most work is matrix products.
+fn factor_panel<T: Field>(
+    a: &mut Columns<T>,
+    first: usize,
+    end: usize,
+    mut factor: MatMut<'_, T>,
+    stack: &mut MemStack,
+) {
+    let width = factor.ncols();
+    let columns = first..first + width;
+    if width <= NARROW {
+        let taus = &mut [0.0; NARROW][..width];
+        triangularise(a, first, taus);
+        block_factor(factor.rb_mut(), a.view().get(first.., columns.clone()), taus);
+    } else {
+        let half = width.div_ceil(2).next_multiple_of(NARROW);
+        let (left, _, _, right) = factor.rb_mut().split_at_mut(half, half);
+        factor_panel(a, first, columns.end, left, stack);
+        factor_panel(a, first + half, columns.end, right, stack);
+        let basis = a.view().get(first.., columns.clone());
+        upgrade_householder_factor(factor.rb_mut(), basis, width, half, Par::Seq);
+    }
+    if columns.end < end {
+        let (basis, later) = a.view_mut().get_mut(first.., first..end).split_at_col_mut(width);
+        apply_transposed_block(basis.rb(), factor.rb(), Conj::Yes, later, Par::Seq, stack);
+    }
+}
+
 /// A QR decomposition, with Q still in reflections.
+///
+/// faer's own estimates the rank as it goes, and drops what is left of a column if that is under
+/// 16 ε for each row. In a tall matrix, that is far above rounding.
 pub struct Qr<T> {
     /// R on and above the diagonal, and the reflections below.
     packed: Columns<T>,
@@ -48,19 +92,17 @@ pub struct Qr<T> {
 }
 
 impl<T: Field> Qr<T> {
+    /// For a matrix that is scaled to one, as a whole or in each column.
     pub fn new(mut packed: Columns<T>) -> Self {
         let (rows, columns) = (packed.rows, packed.count);
-        let mut factors = Mat::zeros(recommended_block_size::<T>(rows, columns), rows.min(columns));
-        let scratch =
-            qr_in_place_scratch::<T>(rows, columns, factors.nrows(), Par::Seq, Default::default());
-        let mut scratch = MemBuffer::new(scratch);
-        qr_in_place(
-            packed.view_mut(),
-            factors.as_mut(),
-            Par::Seq,
-            MemStack::new(&mut scratch),
-            Default::default(),
-        );
+        let (size, block) = (rows.min(columns), recommended_block_size::<T>(rows, columns));
+        let mut factors = Mat::zeros(block, size);
+        let mut scratch = MemBuffer::new(apply_scratch::<T>(rows, block, columns));
+        for first in (0..size).step_by(block) {
+            let width = block.min(size - first);
+            let factor = factors.get_mut(..width, first..first + width);
+            factor_panel(&mut packed, first, columns, factor, MemStack::new(&mut scratch));
+        }
         Self { packed, factors }
     }
 

@@ -1,5 +1,7 @@
 //! Vector arithmetic on real and complex numbers alike, over pulp's instruction sets.
 
+use std::ops::AddAssign;
+
 use num_complex::Complex64;
 use pulp::Simd;
 
@@ -85,14 +87,22 @@ lanes!(f64: f64s, as_simd_f64s, as_mut_simd_f64s, splat_f64s, reduce_sum_f64s,
 lanes!(Complex64: c64s, as_simd_c64s, as_mut_simd_c64s, splat_c64s, reduce_sum_c64s,
     mul_add_e_c64s, conj_mul_add_e_c64s);
 
+/// A long sum is added up in runs of this many numbers. In a single run, the rounding of equal terms
+/// would grow with the length, and give a tall matrix of low rank values that it does not have.
+const RUN: usize = 64 * PADDING;
+
 /// `conj(x) · y` for padded columns.
 #[inline(always)]
-pub fn dot<T: Lanes + From<f64>, S: Simd>(simd: S, x: &[T], y: &[T]) -> T {
-    let mut sum = T::splat(simd, 0.0.into());
-    for (&x, &y) in T::vectors::<S>(x).iter().zip(T::vectors::<S>(y)) {
-        sum = T::conj_mul_add(simd, x, y, sum);
+pub fn dot<T: Lanes + From<f64> + AddAssign, S: Simd>(simd: S, x: &[T], y: &[T]) -> T {
+    let mut total = T::from(0.0);
+    for (x, y) in x.chunks(RUN).zip(y.chunks(RUN)) {
+        let mut sum = T::splat(simd, 0.0.into());
+        for (&x, &y) in T::vectors::<S>(x).iter().zip(T::vectors::<S>(y)) {
+            sum = T::conj_mul_add(simd, x, y, sum);
+        }
+        total += T::total(simd, sum);
     }
-    T::total(simd, sum)
+    total
 }
 
 /// `y += alpha x` for padded columns.

@@ -19,6 +19,7 @@ mod qr;
 mod reduce;
 mod svd;
 mod threads;
+mod whole;
 
 use num_complex::Complex64;
 
@@ -43,7 +44,7 @@ pub enum Numbers {
 /// Why there is no decomposition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Failure {
-    /// An element is NaN or infinite.
+    /// An element is NaN or infinite, or one of the result would be.
     NotFinite,
     /// The anti-Hermitian part has this share of the norm.
     NotHermitian(f64),
@@ -103,10 +104,11 @@ pub fn eigh(a: Elements<'_>, n: usize, choose: Choose<'_>) -> Result<Spectrum, F
     on_either!(a, a => eigh::eigh(a, n, choose))
 }
 
-/// The thin factors Q and R, where the diagonal of R is real and not negative.
+/// The thin factors Q and R, where the diagonal of R is real and not negative. Q has orthonormal
+/// columns whatever the rank.
 ///
 /// # Errors
-/// If an element is not finite.
+/// If an element is not finite, or one of R overflows.
 pub fn qr(a: Elements<'_>, shape: [usize; 2]) -> Result<[Numbers; 2], Failure> {
     on_either!(a, a => qr::qr(a, shape))
 }

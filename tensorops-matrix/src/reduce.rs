@@ -1,6 +1,6 @@
-//! Householder reductions to a band, which leave their reflections as faer's do.
+//! Householder reductions to a triangle or a band, which leave their reflections as faer's do.
 //!
-//! A reduction is bound by memory. So each step here reads the matrix once: it applies the update of
+//! A reduction to a band is bound by memory. So each step reads the matrix once: it applies the update of
 //! the step before while it forms its own products. Steps go through the columns in alternate
 //! directions, and start with those that are still in the cache.
 //!
@@ -39,6 +39,36 @@ fn reflection<T: Field, S: Simd>(simd: S, x: &mut [T], head: usize) -> Reflectio
     x[top..].iter_mut().for_each(|x| *x *= scale);
     x[head] = 1.0.into();
     Reflection { tau, shift, scale }
+}
+
+vectorised! {
+    pub fn triangularise<T>(a: &'a mut Columns<T>, first: usize, taus: &'a mut [f64]) -> ()
+        = triangularise_on
+}
+
+/// Makes a few columns from `first` on upper triangular, and fills in the tau of each one's reflection.
+#[inline(always)]
+fn triangularise_on<T: Field, S: Simd>(
+    simd: S,
+    a: &mut Columns<T>,
+    first: usize,
+    taus: &mut [f64],
+) {
+    let (stride, height, end, zero) = (a.stride, a.height(), first + taus.len(), T::from(0.0));
+    for (k, tau) in (first..).zip(taus) {
+        let (top, head) = (k / PADDING * PADDING, k % PADDING);
+        let (column, later) = a.flat_mut()[k * stride..end * stride].split_at_mut(stride);
+        // The entries of R that share a vector with u stand aside while it is applied.
+        let (u, mut above) = (&mut column[top..height], [zero; PADDING]);
+        above[..head].swap_with_slice(&mut u[..head]);
+        let found = reflection(simd, u, head);
+        for x in later.chunks_exact_mut(stride) {
+            let overlap = dot(simd, u, &x[top..height]);
+            add_scaled(simd, &mut x[top..height], overlap * -found.tau.recip(), u);
+        }
+        u[..head].copy_from_slice(&above[..head]);
+        (u[head], *tau) = (zero - found.shift, found.tau);
+    }
 }
 
 /// The first column of each group that reaches past column `k`.

@@ -18,6 +18,7 @@ mod search;
 
 mod derivatives;
 mod factors;
+mod families;
 mod labels;
 mod matrices;
 mod programs;

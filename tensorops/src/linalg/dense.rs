@@ -152,6 +152,10 @@ pub fn dense_factors<F: Precision<Real: Precision>>(
     if let Method::Qr = method {
         let found = F::widened(a, |a| tensorops_matrix::qr(a, shape));
         let [left, right] = found.map_err(|failure| explain(failure, name))?.map(F::narrowed);
+        // Only an infinity times zero is not zero.
+        if F::EPSILON > f64::EPSILON && right.iter().any(|x| x.times(0.0) != F::zero()) {
+            return Err(explain(Failure::NotFinite, name));
+        }
         return Ok(Factors {
             left,
             values: None,
