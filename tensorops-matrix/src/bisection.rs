@@ -49,7 +49,7 @@ pub fn eigenvalues(diagonal: &[f64], beside: &[f64], whole: Interval, accuracy: 
             counts.extend((0..cuts).map(|cut| point(interval, cut)));
         }
         counts.resize(counts.len().next_multiple_of(LANES), 0.0);
-        share(counts.as_chunks_mut().0, 8 * diagonal.len(), &|_, groups| {
+        share(counts.as_chunks_mut().0, 8 * diagonal.len(), &|groups| {
             pulp::Arch::new().dispatch(
                 #[inline(always)]
                 || {

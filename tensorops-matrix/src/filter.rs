@@ -69,7 +69,7 @@ pub fn filter(
         let parts = groups.iter_mut().zip(side.flat_mut().chunks_mut(stride * LANES));
         parts.for_each(|(group, columns)| group.1.push(columns));
     }
-    share(&mut groups, 4 * n * LANES, &|_, groups| {
+    share(&mut groups, 4 * n * LANES, &|groups| {
         let (mut rows, mut x) = (vec![Row::default(); n], vec![[0.0; LANES]; n]);
         for (shifts, sides) in groups {
             let mut each_entry = |x: &mut [Lanes], load: bool| {

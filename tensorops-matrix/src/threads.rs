@@ -9,22 +9,18 @@ pub fn both<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    if steps >= WORTH_A_THREAD && rayon::current_num_threads() > 1 {
-        rayon::join(first, second)
+    if steps >= WORTH_A_THREAD {
+        tensorops_threads::join(first, second)
     } else {
         (first(), second())
     }
 }
 
-/// Calls `work` on runs that cover `items`, with the position of each run's first item.
-pub fn share<T: Send>(items: &mut [T], steps_each: usize, work: &(dyn Fn(usize, &mut [T]) + Sync)) {
-    let half = items.len() / 2;
-    if half * steps_each < WORTH_A_THREAD || rayon::current_num_threads() == 1 {
-        return work(0, items);
+/// Calls `work` on runs that cover `items`.
+pub fn share<T: Send>(items: &mut [T], steps_each: usize, work: &(dyn Fn(&mut [T]) + Sync)) {
+    let runs = items.len().saturating_mul(steps_each) / WORTH_A_THREAD;
+    if runs < 2 || tensorops_threads::available() == 1 {
+        return work(items);
     }
-    let (low, high) = items.split_at_mut(half);
-    rayon::join(
-        || share(low, steps_each, work),
-        || share(high, steps_each, &|first, run| work(half + first, run)),
-    );
+    tensorops_threads::for_each(items.chunks_mut(items.len().div_ceil(runs)), work);
 }

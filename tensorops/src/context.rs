@@ -63,11 +63,12 @@ impl Default for Context {
 
 /// Frees the memory kept for reuse: the shared pool, and the small buffers and plans of the calling
 /// thread and of the threads of its rayon pool.
+///
+/// A caller outside a pool waits at most a second for the global pool's threads. One that is busy
+/// for longer frees its share when its job ends.
 pub fn release_memory() {
-    let release = || {
+    tensorops_threads::release_caches(|| {
         plan::forget_plans();
         cpu::release_pool();
-    };
-    rayon::broadcast(|_| release());
-    release();
+    });
 }

@@ -45,6 +45,18 @@ fn the_same_bits_on_any_number_of_threads() {
     }
 }
 
+/// The first of these short statements runs alone, and those that follow it closely on threads.
+#[test]
+fn a_burst_has_the_bits_of_one_thread() {
+    let alone = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    for n in (56..=144).step_by(8) {
+        let operands = operands(&[&[n, n], &[n, n]]);
+        let run = || einsum("ik,kj->ij", &operands).unwrap();
+        let (expected, burst) = (alone.install(run), [(); 50].map(|()| run()));
+        assert!(burst.iter().all(|product| product.as_slice() == expected.as_slice()), "{n}");
+    }
+}
+
 #[test]
 fn many_callers_at_once() {
     let inputs: Vec<_> = CASES.iter().map(|case| operands(case.1)).collect();
@@ -54,8 +66,9 @@ fn many_callers_at_once() {
         assert!(run(turn % CASES.len()).as_slice() == alone[turn % CASES.len()].as_slice())
     };
     std::thread::scope(|scope| {
-        for first in 0..4 {
-            scope.spawn(move || (first..first + 30).for_each(check));
+        // More than can have helpers at once.
+        for first in 0..10 {
+            scope.spawn(move || (first..first + 12).for_each(check));
         }
         (0..60).into_par_iter().for_each(check);
     });

@@ -1,6 +1,7 @@
-//! Absurd input, long use and panics leave the library quick, bounded and usable.
+//! Absurd input, long use, panics and forks leave the library quick, bounded and usable.
 
 mod fuzz;
+mod guest;
 #[cfg(target_os = "linux")]
 mod limits;
 #[expect(dead_code)]

@@ -171,8 +171,11 @@ pub(super) const MATRIXMULTIPLY_POINT: f64 = 0.125;
 
 /// Estimated: a thread is worth a share of a step for this much work.
 pub(super) const PER_WORKER: f64 = 16_000.0;
-/// Estimated: less work in a statement does not repay waking a thread and moving the data to its cache.
-pub(super) const MIN_THREADED: f64 = 200_000.0;
+/// Timed: less work in a statement does not repay moving the data to another thread's cache.
+pub(super) const MIN_THREADED: f64 = 64_000.0;
+/// Estimated: less does not repay waking that thread too, which takes about 10 µs. Such a statement
+/// uses threads only in a burst of them.
+pub(super) const MIN_WAKING: f64 = 200_000.0;
 /// Margin: the share that a step gives up for each doubling of its tasks, so that many cores have some.
 pub(super) const SHARE_FOR_TASKS: f64 = 0.005;
 /// Margin: the share that a step within L2 gives up to be cut at all, and to have twice the blocks.

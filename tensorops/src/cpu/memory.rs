@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::cell::RefCell;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use crate::error::{Error, refuse};
 
@@ -110,19 +110,37 @@ impl SmallBlocks {
             self.classes.iter_mut().flat_map(|class| class.drain(..)).for_each(evict);
         }
         self.bytes += block.bytes;
-        self.classes[class_of(block.bytes).0].push(block);
+        let class = &mut self.classes[class_of(block.bytes).0];
+        if class.capacity() == 0 {
+            tensorops_threads::note_cache();
+        }
+        class.push(block);
+    }
+}
+
+/// A child of `fork` does without a pool that is locked, since the holder may not exist there.
+fn lock<T>(pool: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if !tensorops_threads::has_forked() {
+        return Some(pool.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+    match pool.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
     }
 }
 
 /// What threads had no room for, such as the many values of a gradient's graph.
-fn spilled() -> MutexGuard<'static, SmallBlocks> {
+fn spilled() -> Option<MutexGuard<'static, SmallBlocks>> {
     static SPILLED: Mutex<SmallBlocks> = Mutex::new(SmallBlocks::EMPTY);
-    SPILLED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SPILLED)
 }
 
 fn spill(block: Block) {
-    if block.bytes >= LEAST_SPILLED {
-        spilled().push(block, MOST_SPILLED_BYTES, drop);
+    if block.bytes >= LEAST_SPILLED
+        && let Some(mut pool) = spilled()
+    {
+        pool.push(block, MOST_SPILLED_BYTES, drop);
     }
 }
 
@@ -131,16 +149,25 @@ thread_local! {
 }
 
 /// The large blocks, oldest first.
-fn shared() -> MutexGuard<'static, Vec<Block>> {
+fn shared() -> Option<MutexGuard<'static, Vec<Block>>> {
     static SHARED: Mutex<Vec<Block>> = Mutex::new(Vec::new());
-    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SHARED)
 }
 
 /// Frees the shared pool and the calling thread's.
 pub(crate) fn release_pool() {
-    LOCAL.set(SmallBlocks::EMPTY);
-    *spilled() = SmallBlocks::EMPTY;
-    *shared() = Vec::new();
+    // A thread that is ending may have lost its own already.
+    let _ = LOCAL.try_with(|pool| pool.replace(SmallBlocks::EMPTY));
+    if let Some(mut pool) = spilled() {
+        *pool = SmallBlocks::EMPTY;
+    }
+    release_large_blocks();
+}
+
+fn release_large_blocks() {
+    if let Some(mut pool) = shared() {
+        *pool = Vec::new();
+    }
 }
 
 /// A block that goes back to the pool when dropped.
@@ -153,11 +180,11 @@ impl Lease {
         if bytes <= LARGEST_LOCAL {
             let (class, size) = class_of(bytes);
             let local = LOCAL.try_with(|pool| pool.borrow_mut().pop(class));
-            let spare = || (size >= LEAST_SPILLED).then(|| spilled().pop(class))?;
+            let spare = || (size >= LEAST_SPILLED).then(|| spilled()?.pop(class))?;
             let kept = local.ok().flatten().or_else(spare);
             return Ok(Self(Some(kept.map_or_else(|| Block::new(size), Ok)?)));
         }
-        let mut pool = shared();
+        let Some(mut pool) = shared() else { return Ok(Self(Some(Block::new(bytes)?))) };
         let sizes = || pool.iter().map(|block| block.bytes).enumerate().rev();
         let best =
             sizes().filter(|block| (bytes..=most).contains(&block.1)).min_by_key(|block| block.1);
@@ -171,7 +198,7 @@ impl Lease {
         let outgrown = outgrown.map(|(place, _)| pool.remove(place));
         drop((pool, outgrown));
         let block = Block::new(bytes).or_else(|_| {
-            shared().clear();
+            release_large_blocks();
             Block::new(bytes)
         });
         Ok(Self(Some(block?)))
@@ -191,8 +218,9 @@ impl Drop for Lease {
         let Some(block) = self.0.take() else { return };
         if block.bytes <= LARGEST_LOCAL {
             let _ = LOCAL.try_with(|pool| pool.borrow_mut().push(block, MOST_LOCAL_BYTES, spill));
-        } else if block.bytes <= MOST_SHARED_BYTES {
-            let mut pool = shared();
+        } else if block.bytes <= MOST_SHARED_BYTES
+            && let Some(mut pool) = shared()
+        {
             pool.push(block);
             let mut total: usize = pool.iter().map(|block| block.bytes).sum();
             while total > MOST_SHARED_BYTES {
@@ -214,8 +242,8 @@ impl Workspace {
     /// The threads of the current pool that may work in it.
     pub(super) fn threads(&self) -> usize {
         match *self {
-            Self::Pooled => rayon::current_num_threads(),
-            Self::Own(_, most) => rayon::current_num_threads().min(most),
+            Self::Pooled => tensorops_threads::available(),
+            Self::Own(_, most) => tensorops_threads::available().min(most),
         }
     }
 

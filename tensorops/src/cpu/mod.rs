@@ -1,4 +1,4 @@
-//! The CPU back end, on raw strided views. It is the only place with `unsafe`.
+//! The CPU back end, on raw strided views. It is this crate's only place with `unsafe`.
 //!
 //! A [`Schedule`] is compiled to a [`Program`] for exact layouts, and a program runs only on a
 //! [`Call`] with those layouts. That check is what makes every pointer below valid.
@@ -10,7 +10,6 @@ mod buffer;
 mod caches;
 mod call;
 pub(crate) mod cost;
-mod crew;
 mod element;
 mod footprint;
 mod general;

@@ -27,7 +27,9 @@ pub(crate) struct Program {
     /// For each worker.
     scratch_bytes: usize,
     workers: usize,
-    /// Whether the element type is no float, and so may panic or leave padding in the workspace.
+    /// Whether it is long enough for threads even if they are asleep.
+    repays_waking: bool,
+    /// Whether the element type is no float, and so may leave padding in the workspace.
     is_custom: bool,
 }
 
@@ -45,6 +47,7 @@ impl Program {
                 .max()
                 .filter(|_| cycles >= cost::MIN_THREADED)
                 .unwrap_or(1),
+            repays_waking: cycles >= cost::MIN_WAKING,
             ops,
             arena_bytes: arena.peak,
             scratch_bytes,
@@ -100,19 +103,23 @@ impl Program {
         workspace: &mut Workspace,
     ) -> Result<(), Error> {
         let workers = if self.workers > 1 { self.workers.min(workspace.threads()) } else { 1 };
+        // The workspace is sized for all workers, so that it need not grow when a burst begins.
         workspace.with(self.workspace_bytes(workers), |block| {
             if self.is_custom {
                 block.initialised = 0;
             }
             let bases = Bases { target, arena: block.start() };
+            let is_shared = workers > 1 && (self.repays_waking || tensorops_threads::is_in_burst());
             let team = Team {
-                workers,
+                workers: if is_shared { workers } else { 1 },
                 scratch: bases.arena.wrapping_add(self.arena_bytes),
                 scratch_bytes: self.scratch_bytes,
-                may_panic: self.is_custom,
             };
             // SAFETY: as for `run`, with the workspace that the program states.
             self.ops.iter().for_each(|op| unsafe { op.run(call, &bases, &team) });
+            if workers > 1 {
+                tensorops_threads::extend_burst();
+            }
         })
     }
 }

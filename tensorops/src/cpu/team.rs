@@ -9,28 +9,11 @@ pub(super) struct Team {
     pub workers: usize,
     pub scratch: *mut u8,
     pub scratch_bytes: usize,
-    /// Whether the work runs a user's arithmetic, whose panics only `join` passes on.
-    pub may_panic: bool,
-}
-
-/// Lets raw pointers cross threads.
-struct Shared<T>(T);
-
-// SAFETY: it is used only for a step's tasks, which read shared inputs and write disjoint elements.
-unsafe impl<T> Sync for Shared<T> {}
-// SAFETY: as for `Sync`.
-unsafe impl<T> Send for Shared<T> {}
-
-impl<T> Shared<T> {
-    fn get(&self) -> &T {
-        &self.0
-    }
 }
 
 impl Team {
     /// The calling thread, with no scratch.
-    pub const ALONE: Self =
-        Self { workers: 1, scratch: std::ptr::null_mut(), scratch_bytes: 0, may_panic: false };
+    pub const ALONE: Self = Self { workers: 1, scratch: std::ptr::null_mut(), scratch_bytes: 0 };
 
     /// Calls `work` on ranges that cover `0..tasks`, each with a scratch buffer of its own.
     /// Ranges have at least `grain` tasks, unless that would leave a worker idle.
@@ -39,17 +22,24 @@ impl Team {
     /// on any number of threads.
     ///
     /// # Safety
-    /// `work` must be safe to run on disjoint ranges at once.
+    /// `work` must be safe to run on disjoint ranges at once, on any threads.
     #[inline]
     pub unsafe fn share(&self, tasks: usize, grain: usize, work: impl Fn(Range<usize>, *mut u8)) {
         if self.workers.min(tasks) <= 1 {
             work(0..tasks, self.scratch);
         } else {
-            self.fork(tasks, grain, &work);
+            // SAFETY: by the contract.
+            unsafe { self.fork(tasks, grain, &work) };
         }
     }
 
-    fn fork(&self, tasks: usize, grain: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
+    /// # Safety
+    /// As for [`Self::share`].
+    unsafe fn fork(&self, tasks: usize, grain: usize, work: &dyn Fn(Range<usize>, *mut u8)) {
+        struct Shared<'a>(&'a Team, &'a dyn Fn(Range<usize>, *mut u8));
+        // SAFETY: by the contract, since each range is claimed once and each worker has its own scratch.
+        unsafe impl Sync for Shared<'_> {}
+
         let workers = self.workers.min(tasks);
         let next = AtomicUsize::new(0);
         // Where a range costs something to start, all are equal and their count suits the workers.
@@ -63,27 +53,15 @@ impl Team {
             let advance = |start| (start < tasks).then(|| start + length(start));
             next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()
         };
-        let shared = Shared((self, work));
-        let run = |worker| {
-            let (team, work) = shared.get();
+        let shared = &Shared(self, work);
+        tensorops_threads::share(workers, &move |worker| {
+            let (team, work) = (shared.0, shared.1);
             while let Some(start) = claim() {
                 work(
                     start..start + length(start),
                     team.scratch.wrapping_add(worker * team.scratch_bytes),
                 );
             }
-        };
-        if self.may_panic || !super::crew::lead(workers, &run) {
-            each(0..workers, &run);
-        }
+        });
     }
-}
-
-/// `join` keeps its jobs on the stack, so this allocates nothing.
-fn each(workers: Range<usize>, run: &(dyn Fn(usize) + Sync)) {
-    if workers.len() == 1 {
-        return run(workers.start);
-    }
-    let middle = workers.start.midpoint(workers.end);
-    rayon::join(|| each(workers.start..middle, run), || each(middle..workers.end, run));
 }

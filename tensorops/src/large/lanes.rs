@@ -4,8 +4,6 @@
 use std::any::type_name;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::cap::fitted;
 use super::memory::{self, Spread};
 use super::{Runner, Split, Stage, Window};
@@ -139,7 +137,7 @@ impl<T: Scalar> Work<'_, T> {
         let advance = |(at, lane)| self.advance::<A>(lane, slices.start + at as u64);
         match lanes {
             [lane] => advance((0, lane))?,
-            _ => lanes.par_iter_mut().enumerate().try_for_each(advance)?,
+            _ => tensorops_threads::try_for_each(lanes.iter_mut().enumerate(), advance)?,
         }
         let strides = &memory::row_major(total.dense.shape());
         for (lane, slice) in lanes.iter_mut().zip(slices) {
@@ -170,7 +168,7 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     let most_lanes =
         if split.effort() / (count as f64) < LEAST_THREADED { 1 } else { own.end - own.start };
     let most_lanes = usize::try_from(most_lanes).unwrap_or(usize::MAX);
-    let spread = need.spread(bytes, rayon::current_num_threads(), most_lanes);
+    let spread = need.spread(bytes, tensorops_threads::available(), most_lanes);
 
     let prepared = prepare::<T, A>(runner, &split, operands, spread, own.end - own.start);
     let (work, mut total) = cluster.agree("preparing slices", &(), prepared)?;

@@ -2,7 +2,6 @@
 //! replaced by copies of the best.
 
 use fastrand::Rng;
-use rayon::prelude::*;
 
 use super::budget::Budget;
 use super::graph::Legs;
@@ -96,7 +95,7 @@ impl Round {
                 *score = walk(tree, batch, temperature, rng);
             };
             if budget.parallel && self.population > 1 {
-                members.par_iter_mut().for_each(advance);
+                tensorops_threads::for_each(members.iter_mut(), advance);
             } else {
                 members.iter_mut().for_each(advance);
             }

@@ -63,6 +63,7 @@ impl<P> Shelves<P> {
             self.young_bytes = 0;
             self.recent.fill(None);
         }
+        tensorops_threads::note_cache();
         self.young_bytes += entry.bytes;
         self.young.insert(hash, Rc::clone(entry));
     }

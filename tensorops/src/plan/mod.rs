@@ -22,8 +22,9 @@ thread_local! {
 
 /// Drops the calling thread's cached plans.
 pub(crate) fn forget_plans() {
-    PROGRAMS.with(Cache::clear);
-    SCHEDULES.with(Cache::clear);
+    // A thread that is ending may have lost them already.
+    let _ = PROGRAMS.try_with(Cache::clear);
+    let _ = SCHEDULES.try_with(Cache::clear);
 }
 
 fn build(
