@@ -19,6 +19,7 @@ mod search;
 mod chains;
 mod derivatives;
 mod factors;
+mod families;
 mod labels;
 mod lost_rank;
 mod matrices;
