@@ -91,7 +91,8 @@ impl Implicit {
                 .for_each(|(input, p)| pull.add_doubt(input, found.doubt_of(p)));
             return Ok(());
         };
-        let in_channel = |channel| Sweep { channel, ..Sweep::plain(false) };
+        let care = pull.sweep.care;
+        let in_channel = |channel| Sweep { channel, care, ..Sweep::plain(false) };
         let floor = Node::joint_size(tolerances.iter().flatten()) / share;
         let doubts = self.adjoint(&doubts, floor, in_channel(Channel::Doubt))?;
         let doubts = self.pull_step(tape, doubts, in_channel(Channel::Doubt))?;

@@ -115,7 +115,7 @@ impl Tape<'_> {
         }
         for channel in [Channel::Doubt, Channel::Tolerance, Channel::Reads] {
             let recording = sweep.recording && channel != Channel::Reads;
-            let sweep = Sweep { channel, ..Sweep::plain(recording) };
+            let sweep = Sweep { channel, care: sweep.care, ..Sweep::plain(recording) };
             let slots = side.slots_of(channel);
             if !slots.is_empty() {
                 self.pull_vertex(entry, slots, sweep, &mut SideChannels::new(0))?;

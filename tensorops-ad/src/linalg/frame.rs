@@ -8,15 +8,12 @@ use tensorops::internal::linalg::{Method, dense_factors};
 use tensorops::{Cut, Error};
 
 use super::gate::{gated, rounding};
-use super::matrices::{beside, inverse, matrix_of, numbers, product, table};
+use super::matrices::{beside, inverse, matrix_of, product, table};
 use super::null_space::{LostBlock, completed};
 use super::spectrum::Spectrum;
 use crate::failure::refuse;
 use crate::graph::{Care, Channel, History, Node, Pull, Rule};
 use crate::value::{Value, dispatch};
-
-/// A sum that is less than this share of its terms has lost enough digits to look into.
-const CANCELLED: f64 = 1.0 / 16.0;
 
 pub struct Frame {
     /// 0 for the left factor.
@@ -73,7 +70,7 @@ impl Frame {
         &self,
         a: &Node,
         spectrum: &Spectrum,
-        mut parts: [Node; 2],
+        mut parts: [Node; 2], terms: Node,
     ) -> Result<Vec<Node>, Error> {
         let (side, nonzero, size) = (self.side, spectrum.nonzero, a.shape()[self.side]);
         parts.swap(0, side);
@@ -96,13 +93,12 @@ impl Frame {
             };
         }
         let matrix = if side == 0 { a.clone() } else { a.adjoint() };
-        let inputs = [frame.clone(), matrix.clone()];
+        let inputs = [frame.clone(), matrix.clone(), terms];
         let padded = (self.power == 0.5 && nonzero < size).then_some(nonzero);
         let mut twins = Node::record_many(vec![frame.value.clone(); 2], &inputs, |_| Twins {
             frame: frame.value.clone(),
             matrix: Value::zeros_like(matrix.value.form()),
             unit: spectrum.unit,
-            lengths: (0..size).map(length).collect(),
             padded,
         });
         let (inner, solution) = (twins.remove(1), other.detached().adjoint().value);
@@ -131,39 +127,15 @@ fn unitary(basis: &Node) -> Result<Node, Error> {
 }
 
 /// The frame twice: for the user, and to solve with. Their cotangents cancel if only `l r` matters, and
-/// keeping them apart shows how much of their sum is rounding. The second input is the matrix.
+/// keeping them apart shows how much of their sum is rounding. The other inputs are the matrix, and
+/// the `terms` of its subspace.
 struct Twins {
     frame: Value,
     /// Zeros that stand for the matrix, and its size.
     matrix: Value,
     unit: f64,
-    /// Of the frame's columns, which are orthogonal.
-    lengths: Vec<f64>,
     /// The first column that is not what the user asked for.
     padded: Option<usize>,
-}
-
-impl Twins {
-    /// `sum` without the torques that are rounding of terms of this `size`. The sum itself may be far smaller, and
-    /// would not show the next rule that they are.
-    fn without_rounding(&self, sum: Node, size: f64) -> Result<Node, Error> {
-        let (frame, lengths, count) =
-            (Node::from(self.frame.clone()), &self.lengths, self.lengths.len());
-        let overlaps = product(&frame.adjoint(), &sum.detached())?;
-        let torque = -overlaps.adjoint() + &overlaps;
-        let (sizes, noise) = (numbers(&torque.abs()), rounding(sum.kind().epsilon()) * size);
-        let weights = table(sum.kind().real(), [count; 2], |i, j| {
-            let are_close = (0.5..2.0).contains(&(lengths[i] / lengths[j]));
-            if are_close && sizes[i * count + j] <= noise * lengths[i] {
-                0.5 / lengths[i]
-            } else {
-                0.0
-            }
-        });
-        let directions = frame * &table(sum.kind().real(), [1, count], |_, j| lengths[j].recip());
-        let cleaned = sum.detached() - &product(&directions, &(torque * &weights))?;
-        Ok(sum.stored(|_| cleaned.value))
-    }
 }
 
 impl Rule for Twins {
@@ -183,15 +155,18 @@ impl Rule for Twins {
         }
         let noise =
             if channel == Channel::Doubt { epsilon.powf(2.0 / 3.0) } else { rounding(epsilon) };
-        let left = sum.size();
-        if left > noise * size {
-            let sum = if left < CANCELLED * size { self.without_rounding(sum, size)? } else { sum };
-            pull.add(0, sum);
-        } else if sum.is_tracked() {
-            let (frame, matrix) = (pull.output(0, &self.frame), pull.input(1, &self.matrix));
+        let frame = pull.output(0, &self.frame);
+        let rest = if sum.size() > noise * size {
+            Some(sum)
+        } else {
+            let matrix = pull.input(1, &self.matrix);
             let sources = [(&g[0], size), (&frame, frame.size()), (&matrix, self.unit)];
-            let zeros = gated(pull, sum, size, &sources, |_, _| Care::SmallGaps);
-            pull.add_each([zeros]);
+            gated(pull, sum, size, &sources, |_, _| Care::SmallGaps)
+        };
+        if let Some(rest) = rest {
+            pull.add(0, rest);
+            let count = pull.sum(2).1.shape[0];
+            pull.add(2, product(&frame.first_columns(count).adjoint(), &g[0].first_columns(count))?);
         }
         Ok(())
     }

@@ -92,7 +92,7 @@ fn split(a: &Node, spectrum: &Spectrum, cut: Cut, absorb: Absorb) -> Result<Vec<
         Absorb::Both => None,
     };
     // The core is a matrix to the graph, so equal singular values need no basis of their own.
-    let Subspace { sides, mut core } = Subspace::of(a, spectrum, spectrum.nonzero);
+    let Subspace { sides, mut core, terms } = Subspace::of(a, spectrum, spectrum.nonzero);
     if isometry.is_none() {
         core = root::root(&core);
     }
@@ -103,7 +103,7 @@ fn split(a: &Node, spectrum: &Spectrum, cut: Cut, absorb: Absorb) -> Result<Vec<
     let factors = [factor(0)?, factor(1)?];
     let mut lost = LostBlock::of(a, spectrum, cut)?;
     let factors = match Frame::choose(a, spectrum, cut, isometry, &mut lost) {
-        Some(frame) => frame.factors(a, spectrum, factors)?,
+        Some(frame) => frame.factors(a, spectrum, factors, terms)?,
         None => {
             let with_zeros = |(side, factor): (usize, Node)| match spectrum.kept - spectrum.nonzero
             {

@@ -31,6 +31,9 @@ pub struct Subspace {
     /// The vectors, as columns.
     pub sides: Vec<Node>,
     pub core: Node,
+    /// Has no value. Its cotangent says how large the overlaps `W^H G` were before terms cancelled in G,
+    /// and so how much of a torque is rounding.
+    pub terms: Node,
 }
 
 impl Subspace {
@@ -41,7 +44,9 @@ impl Subspace {
             bases.iter().map(|basis| basis.first_columns(count).value.into_row_major()).collect();
         outputs
             .push(table(a.kind(), [count; 2], |i, j| if i == j { values[i] } else { 0.0 }).value);
+        outputs.push(Value::zeros_like(outputs[bases.len()].form()));
         let mut sides = Node::record_many(outputs, std::slice::from_ref(a), |outputs| {
+            let outputs = &outputs[..=bases.len()];
             let gaps = Gaps::new(spectrum, count);
             let resolvent =
                 Resolvent::new(spectrum, a.value.form(), outputs, gaps.multiplets(|_, _| false));
@@ -59,8 +64,8 @@ impl Subspace {
                 splits_multiplet: spectrum.splits_multiplet(count),
             }
         });
-        let core = sides.pop().expect("the core is the last output");
-        Self { sides, core }
+        let [terms, core] = [(); 2].map(|()| sides.pop().expect("these are the last outputs"));
+        Self { sides, core, terms }
     }
 }
 
@@ -82,11 +87,12 @@ fn plus_sides_times(x: Vec<Node>, at: &Point, alpha: f64, b: &Node) -> Result<Ve
 
 impl Kept {
     /// For each vector, the size of the terms of its torques.
-    fn scales(&self, g: &[Node], g_core: Option<&Node>) -> Vec<f64> {
+    fn scales(&self, g: &[Node], g_core: Option<&Node>, terms: Option<&Node>) -> Vec<f64> {
         let of_core = g_core.map(|g_core| column_sizes(&[g_core.clone(), g_core.adjoint()]));
         let of_core =
             |j: usize| of_core.as_ref().map_or(0.0, |sizes| sizes[j] * self.gaps.values[j].abs());
-        column_sizes(g).into_iter().enumerate().map(|(j, size)| size + of_core(j)).collect()
+        let sizes = column_sizes(&[g, &Vec::from_iter(terms.cloned())].concat());
+        sizes.into_iter().enumerate().map(|(j, size)| size + of_core(j)).collect()
     }
 
     /// Moves the derivative by each vector's phase to the imaginary part of its pivot, which fixes the phase.
@@ -172,9 +178,9 @@ impl Rule for Kept {
             .resolvent
             .point(|value| pull.input(0, value), |place, value| pull.output(place, value));
         let mut g = pull.cotangents();
-        let mut g_core = g.pop().flatten();
+        let (terms, mut g_core) = (g.pop().flatten(), g.pop().flatten());
         let mut g = at.or_zeros(g);
-        let (scales, share) = (self.scales(&g, g_core.as_ref()), 1.0 / g.len() as f64);
+        let (scales, share) = (self.scales(&g, g_core.as_ref(), terms.as_ref()), 1.0 / g.len() as f64);
         self.fix_phases(&at, &mut g, &scales);
 
         let overlaps = inner(1.0, &at.sides, &g)?;
@@ -210,6 +216,7 @@ impl Rule for Kept {
                 (&at.matrix, unit),
             ];
             sources.extend(g_core.iter().map(|g_core| (g_core, size / unit)));
+            sources.extend(terms.iter().map(|terms| (terms, size)));
             left_out = self.left_out(pull, &at, &resolvent, torque, &sources)?;
         }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::{Complex32, Complex64};
@@ -118,12 +118,13 @@ impl Elements {
     }
 }
 
-/// A run of `len` zeros that lives for ever. Only a group wider than any before allocates.
+/// A run of `len` zeros that lives for ever. Only a wide group allocates, once for each power of two.
 pub fn zero_numbers<T: Scalar>(len: usize) -> &'static [T] {
-    static LONGEST: Mutex<&Elements> = Mutex::new(&Elements::Inline([0.0; INLINE_WORDS]));
-    let mut longest = LONGEST.lock().unwrap_or_else(PoisonError::into_inner);
-    if longest.numbers::<T>().len() < len {
-        *longest = Box::leak(Box::new(Elements::C64(vec![Complex64::ZERO; len].into())));
-    }
-    &longest.numbers()[..len]
+    static FEW: Elements = Elements::Inline([0.0; INLINE_WORDS]);
+    static MANY: [OnceLock<Elements>; usize::BITS as usize] = [const { OnceLock::new() }; _];
+    FEW.numbers().get(..len).unwrap_or_else(|| {
+        let room = len.next_power_of_two();
+        let zeros = || Elements::C64(vec![Complex64::ZERO; room].into());
+        &MANY[room.ilog2() as usize].get_or_init(zeros).numbers()[..len]
+    })
 }
