@@ -54,8 +54,9 @@ fn refusals_name_the_cause() {
             "label `a` has extent 1 in operand 0 (axis 0) but 3 in operand 0 (axis 1)",
         ),
         ("...,...", &[&[2], &[3]], "label `...` has extent 2"),
-        ("a1", &[&[2, 3]], "'1' in the labels of operand 0 is not a letter"),
-        ("ab→ba", &[&[2, 3]], "'→'"),
+        ("a>", &[&[2, 3]], "'>' in the labels of operand 0 cannot be a label"),
+        ("ab->a,b", &[&[2, 3]], "',' in the labels of the output"),
+        ("ab→ba", &[&[2, 3]], "`ab→ba` has 5 label(s)"),
         ("ab->b->a", &[&[2, 3]], "'-' in the labels of the output"),
         ("a..b", &[&[2, 3]], "'.'"),
         ("...a...", &[&[2, 3]], "more than one `...`"),
@@ -124,12 +125,22 @@ fn a_tuple_mixes_types() {
 }
 
 #[test]
-fn a_chain_of_200_matrices() {
-    let letters: Vec<char> = ('一'..).take(201).collect();
+fn any_character_but_syntax_and_white_space_is_a_label() {
+    let (a, b) = (numbers(&[2, 3]), numbers(&[3, 4]));
+    let expected = by_loops(&[("ab", &a), ("bc", &b)], "ac");
+    for spec in ["01,12", "×÷,÷_->×_", "(*, *)\u{3000}->\u{a0}()"] {
+        assert_eq!(einsum(spec, [&a, &b]).unwrap(), expected, "{spec}");
+    }
+}
+
+#[test]
+fn a_chain_of_matrices_with_the_labels_of_opt_einsum() {
+    // Its `get_symbol`, which passes `×`, `÷` and the space U+1680.
+    let letters: Vec<char> = ('a'..='z').chain('A'..='Z').chain('À'..).take(6001).collect();
     let spec: Vec<String> = letters.windows(2).map(String::from_iter).collect();
     let shear = tensorops::ndarray::array![[1.0, 1.0], [0.0, 1.0]];
-    let power = einsum(&spec.join(","), vec![&shear; 200]).unwrap();
-    assert_eq!(power, tensorops::ndarray::array![[1.0, 200.0], [0.0, 1.0]].into_dyn());
+    let power = einsum(&spec.join(","), vec![&shear; 6000]).unwrap();
+    assert_eq!(power, tensorops::ndarray::array![[1.0, 6000.0], [0.0, 1.0]].into_dyn());
 }
 
 #[test]

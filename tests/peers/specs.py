@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from random import Random
 
-# In code-point order, as the letters that stand in for them are.
+# In code-point order, as the characters that stand in for them are.
 LETTERS = "ABZabcz"
-FOREIGN = str.maketrans(LETTERS, "ABZaé\u03b2字")
-NOISE = [*LETTERS, ",", ".", "..", "...", "-", ">", "->", " ", "1", "_", "*", "'"]
+FOREIGN = str.maketrans(LETTERS, "1A_\u00d7é\u03b2字")
+NOISE = [*LETTERS, ",", ".", "..", "...", "-", ">", "->", " "]
 
 
 @dataclass

@@ -10,8 +10,10 @@ use crate::storage::{Operands, OperandsOf, Sum};
 
 /// Evaluates an einsum string as NumPy does, in the cheapest pairwise order.
 ///
-/// Without `->`, the output has the labels that occur once, in alphabetical order. `...` covers any
-/// number of axes, an axis of extent 1 broadcasts, spaces are ignored and any letter is a label.
+/// Without `->`, the output has the labels that occur once, in code-point order. `...` covers any
+/// number of axes, an axis of extent 1 broadcasts, and white space is ignored. Any other character
+/// but `,`, `.`, `-` and `>` is a label.
+///
 /// Operands come as a slice, array or `Vec` of one type, or as a tuple to mix types.
 ///
 /// ```

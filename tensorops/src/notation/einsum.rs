@@ -24,18 +24,18 @@ struct Subscripts {
 }
 
 impl Subscripts {
-    fn parse(text: &str, owner: Name) -> Result<Self, Error> {
+    fn parse(text: &str, owner: Name, is_space: fn(char) -> bool) -> Result<Self, Error> {
         let (mut letters, mut ellipsis) = (Vec::new(), None);
         for (part, piece) in text.split("...").enumerate() {
             if part > 0 && ellipsis.replace(letters.len()).is_some() {
                 refuse!(Notation, "{owner} has more than one `...` in {}", Quoted(text));
             }
-            for letter in piece.chars().filter(|c| !c.is_whitespace()) {
-                if !letter.is_alphabetic() {
+            for letter in piece.chars().filter(|&c| !is_space(c)) {
+                if matches!(letter, ',' | '.' | '-' | '>') {
                     refuse!(
                         Notation,
-                        "{letter:?} in the labels of {owner} is not a letter: \
-                         write letters, `...`, commas and one `->`, as in `ab,bc->ac`"
+                        "{letter:?} in the labels of {owner} cannot be a label: \
+                         write labels, `...`, commas and one `->`, as in `ab,bc->ac`"
                     );
                 }
                 letters.push(letter);
@@ -56,6 +56,14 @@ impl Subscripts {
 
 /// The equation that NumPy would read in `spec` for operands of these shapes.
 pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> {
+    // opt_einsum counts labels up through Unicode, and from the 5,621st on passes its wide spaces.
+    // Those are labels if the string makes sense in no other way.
+    let is_narrow_space = |c: char| c.is_whitespace() && c < '\u{1680}';
+    read(spec, shapes, char::is_whitespace)
+        .or_else(|error| read(spec, shapes, is_narrow_space).map_err(|_| error))
+}
+
+fn read(spec: &str, shapes: &[&[usize]], is_space: fn(char) -> bool) -> Result<Equation, Error> {
     let (left, right) = spec.split_once("->").map_or((spec, None), |(l, r)| (l, Some(r)));
     let (wanted, given) = (left.split(',').count(), shapes.len());
     let spec = Quoted(spec);
@@ -69,7 +77,7 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
     for (position, (text, shape)) in left.split(',').zip(shapes).enumerate() {
         let name = Name::Operand(position);
         check_rank(name, shape.len())?;
-        let subscripts = Subscripts::parse(text, name)?;
+        let subscripts = Subscripts::parse(text, name, is_space)?;
         let (rank, count) = (shape.len(), subscripts.letters.len());
         if rank < count || (rank > count && subscripts.ellipsis.is_none()) {
             let text = Quoted(text.trim());
@@ -83,7 +91,7 @@ pub(crate) fn parse(spec: &str, shapes: &[&[usize]]) -> Result<Equation, Error> 
         operands.push(Indexed::new(name, labels.collect()));
     }
     let subscripts = match right {
-        Some(text) => Subscripts::parse(text, Name::Output)?,
+        Some(text) => Subscripts::parse(text, Name::Output, is_space)?,
         None => implicit_output(&numbering, &operands),
     };
     if most_hidden > 0 && subscripts.ellipsis.is_none() {
