@@ -1,7 +1,7 @@
 //! Plans the move of a block from any layout (B's strides) to any other (C's), a vector at a time.
 
 use super::prefetch::Phase;
-use super::shuffle_tables::Tables;
+use super::shuffle_tables::{Lanes, Tables};
 use super::state::State;
 use super::{Simd, chain, offsets};
 use crate::cpu::cost;
@@ -125,14 +125,9 @@ impl Move<'_> {
     pub fn plan(&self) -> Shuffle {
         let Elements { simd, double, .. } = self.elements;
         let (method, cycles) = self.method();
-        let mut lanes = offsets(self.lanes, [B, C]);
-        let (count, width) = (lanes.len(), self.width());
-        if self.overlaps && count > width && count % width != 0 {
-            lanes.extend_from_within(count - width..);
-            lanes.drain(count / width * width..count);
-        }
+        let lanes = Lanes::of(self);
         let mut outer: Loops = self.rest.iter().filter(|axis| axis.extent > 1).copied().collect();
-        let vectors = lanes.len().div_ceil(self.width()) * nest::count(&outer);
+        let vectors = lanes.len.div_ceil(self.width()) * nest::count(&outer);
         let (mut tables, min_period) = match method {
             Method::Transpose(side) => (self.transposed(side, &lanes, &mut outer), side),
             _ => (self.listed(method, &lanes, &mut outer), TOGETHER),

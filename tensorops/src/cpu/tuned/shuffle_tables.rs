@@ -1,5 +1,7 @@
 //! The offsets and masks that drive the shuffle kernels.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::shuffle::{Elements, Method, Move};
@@ -86,23 +88,59 @@ impl Tables {
     }
 }
 
+/// The source offsets of a move's lanes. A list of all would take several times the tables' memory.
+pub(super) struct Lanes {
+    /// The offsets of all axes but the slowest, and the stride of that.
+    inner: Vec<[isize; 2]>,
+    stride: isize,
+    pub len: usize,
+    /// The first lane of a ragged last vector, and by how many lanes that starts early.
+    last: usize,
+    early: usize,
+}
+
+impl Lanes {
+    pub fn of(plan: &Move<'_>) -> Self {
+        let (count, width) = (nest::count(plan.lanes), plan.width());
+        let overlaps = plan.overlaps && count > width;
+        let len = if overlaps { count.next_multiple_of(width) } else { count };
+        Self {
+            inner: offsets(&plan.lanes[..plan.lanes.len().saturating_sub(1)], [B, C]),
+            stride: plan.lanes.last().map_or(0, |axis| axis.strides[B]),
+            len,
+            last: count / width * width,
+            early: len - count,
+        }
+    }
+
+    fn offset(&self, lane: usize) -> isize {
+        let lane = if lane < self.last { lane } else { lane - self.early };
+        (lane / self.inner.len()) as isize * self.stride + self.inner[lane % self.inner.len()][0]
+    }
+
+    /// The lanes of each vector.
+    fn vectors(&self, width: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+        (0..self.len).step_by(width).map(move |first| first..self.len.min(first + width))
+    }
+}
+
+/// Every `step`th of `len` offsets, with the first and the last repeated `side` times.
+fn padded(len: usize, step: usize, side: usize, offset: impl Fn(usize) -> isize) -> Vec<isize> {
+    let repeated = |place| std::iter::repeat_n(offset(place), side);
+    repeated(0).chain((0..len).step_by(step).map(&offset)).chain(repeated(len - step)).collect()
+}
+
 impl Move<'_> {
     /// Takes the rows of a transposition out of `outer`.
-    pub fn transposed(&self, side: usize, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
+    pub fn transposed(&self, side: usize, lanes: &Lanes, outer: &mut Loops) -> Tables {
         let (run, bytes) = (self.width() / side, self.elements.simd.bytes);
         let rows: Loops = self.rows(run).map(|place| self.rest[place]).collect();
         outer.retain(|axis| !rows.contains(axis));
-        let padded = |list: &[[isize; 2]], step: usize, end: usize| {
-            let repeated = |place: usize| std::iter::repeat_n(list[place][end], side);
-            repeated(0)
-                .chain(list.iter().step_by(step).map(|offsets| offsets[end]))
-                .chain(repeated(list.len() - step))
-                .collect()
-        };
-        let (loads, stores): (Vec<isize>, Vec<isize>) =
-            (padded(lanes, run, 0), padded(&offsets(&rows, [B, C]), 1, 1));
+        let rows = offsets(&rows, [B, C]);
+        let loads = padded(lanes.len, run, side, |lane| lanes.offset(lane));
+        let stores = padded(rows.len(), 1, side, |row| rows[row][1]);
         // An extra, partial tile is repaid in a large block whose runs are all aligned alike.
-        let is_large = lanes.len() * nest::count(self.rest) * self.elements.to >= MIN_ALIGNED_BYTES;
+        let is_large = lanes.len * nest::count(self.rest) * self.elements.to >= MIN_ALIGNED_BYTES;
         let is_uniform = |tensor: usize, starts: &[isize], along: &[isize]| {
             let strides = outer.iter().map(|axis| &axis.strides[tensor]);
             is_large
@@ -118,16 +156,16 @@ impl Move<'_> {
     }
 
     /// Lists the vectors of a copy or a gather, over the first few axes of `outer` too.
-    pub fn listed(&self, method: Method, lanes: &[[isize; 2]], outer: &mut Loops) -> Tables {
-        let slots = lanes.chunks(self.width()).enumerate().map(|(number, vector)| Slot {
-            from: vector[0][0],
+    pub fn listed(&self, method: Method, lanes: &Lanes, outer: &mut Loops) -> Tables {
+        let slots = lanes.vectors(self.width()).enumerate().map(|(number, vector)| Slot {
+            from: lanes.offset(vector.start),
             to: (number * self.pitch) as isize,
             mask: leading(vector.len() * self.elements.to),
         });
-        let mut tables = Tables { slots: slots.collect(), ..Tables::default() };
+        let mut tables = Tables::default();
         // Short inner loops cost more than long tables do.
         let mut inner = 0;
-        let len = |axes| tables.slots.len() * nest::count(&outer[..axes]);
+        let len = |axes| slots.len() * nest::count(&outer[..axes]);
         while inner < outer.len()
             && (len(inner) < MIN_SLOTS
                 || (len(inner) < ENOUGH_SLOTS && len(inner + 1) <= MAX_SLOTS))
@@ -136,9 +174,12 @@ impl Move<'_> {
         }
         let inner: Loops = outer.drain(..inner).collect();
         if method == Method::Gather {
-            tables.patterns = self.patterns(lanes, &std::mem::take(&mut tables.slots));
-        } else if !lanes.len().is_multiple_of(self.width()) {
-            tables.ragged.extend(tables.slots.pop());
+            tables.patterns = self.patterns(lanes, slots);
+        } else {
+            tables.slots = slots.collect();
+            if !lanes.len.is_multiple_of(self.width()) {
+                tables.ragged.extend(tables.slots.pop());
+            }
         }
         let moved = |slot: Slot, step: nest::Offsets| Slot {
             from: slot.from + step[B],
@@ -153,20 +194,20 @@ impl Move<'_> {
     }
 
     /// Groups the vectors by where their elements lie relative to their first.
-    fn patterns(&self, lanes: &[[isize; 2]], slots: &[Slot]) -> Vec<Pattern> {
-        fn relative(vector: &[[isize; 2]]) -> impl Iterator<Item = isize> {
-            vector.iter().map(|lane| lane[0] - vector[0][0])
-        }
-        let (mut patterns, mut examples) = (Vec::new(), SmallVec::<[&[[isize; 2]]; 8]>::new());
-        for (vector, &slot) in lanes.chunks(self.width()).zip(slots) {
-            let known = examples.iter().position(|example| relative(example).eq(relative(vector)));
+    fn patterns(&self, lanes: &Lanes, slots: impl Iterator<Item = Slot>) -> Vec<Pattern> {
+        type Relative = SmallVec<[isize; MAX_WORDS]>;
+        let (mut patterns, mut examples) = (Vec::new(), SmallVec::<[Relative; 8]>::new());
+        for (vector, slot) in lanes.vectors(self.width()).zip(slots) {
+            let relative: Relative = vector.map(|lane| lanes.offset(lane) - slot.from).collect();
+            let known = examples.iter().position(|example| *example == relative);
             let place = known.unwrap_or_else(|| {
-                examples.push(vector);
-                patterns.push(self.pattern(relative(vector)));
+                patterns.push(self.pattern(relative.iter().copied()));
+                examples.push(relative);
                 patterns.len() - 1
             });
             patterns[place].slots.push(slot);
         }
+        patterns.iter_mut().for_each(|pattern| pattern.slots.shrink_to_fit());
         patterns
     }
 
