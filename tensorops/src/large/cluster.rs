@@ -3,13 +3,11 @@
 //! Every exchange starts with the same small one, in which each process says whether it has failed
 //! or is leaving, and what it means to do. Data moves only when all say the same.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::ops::Range;
 
-use rustc_hash::FxBuildHasher;
-
 #[cfg(feature = "mpi")]
-use super::world::World;
+use super::session::with_world;
 use crate::error::Error;
 use crate::scalar::Scalar;
 
@@ -23,50 +21,43 @@ const SLICES_PER_CHECK: u64 = 64;
 /// everywhere. Every process must plan, run and differentiate the same things in the same order,
 /// from one thread at a time. If one fails, differs or leaves, the others get an error.
 ///
-/// MPI is finalised when the last clone, and the last plan made on it, is dropped.
+/// If the program initialises MPI, it finalises it too, and the cluster works on a communicator of
+/// its own. Otherwise MPI runs until the process exits. Dropping a cluster or a plan makes no call
+/// to MPI.
 #[derive(Clone, Debug)]
 pub struct Cluster {
-    #[cfg(feature = "mpi")]
-    world: Option<std::sync::Arc<World>>,
+    rank: usize,
+    size: usize,
 }
 
 #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
 impl Cluster {
-    /// Joins the other processes, and initialises MPI unless the program has.
+    /// Joins the other processes, and initialises MPI unless the program has. The first call waits
+    /// for all of them.
     ///
     /// # Errors
-    /// If MPI has been finalised already.
+    /// If MPI has been finalised already, or its thread level allows no calls from this thread.
     pub fn world() -> Result<Self, Error> {
-        Ok(Self {
-            #[cfg(feature = "mpi")]
-            world: Some(World::join()?),
-        })
+        #[cfg(feature = "mpi")]
+        let [rank, size] = with_world(|world| Ok(world.place()))?;
+        #[cfg(not(feature = "mpi"))]
+        let [rank, size] = [0, 1];
+        Ok(Self { rank, size })
     }
 
     #[doc(hidden)]
     pub fn alone() -> Self {
-        Self {
-            #[cfg(feature = "mpi")]
-            world: None,
-        }
+        Self { rank: 0, size: 1 }
     }
 
     /// The number of this process, from 0.
     pub fn rank(&self) -> usize {
-        self.place()[0]
+        self.rank
     }
 
     /// The number of processes.
     pub fn size(&self) -> usize {
-        self.place()[1]
-    }
-
-    fn place(&self) -> [usize; 2] {
-        #[cfg(feature = "mpi")]
-        if let Some(world) = &self.world {
-            return [world.rank, world.size];
-        }
-        [0, 1]
+        self.size
     }
 
     /// Passes `outcome` on if every process has succeeded at the same `task` with equal `details`.
@@ -77,10 +68,9 @@ impl Cluster {
         details: &impl Hash,
         outcome: Result<R, Error>,
     ) -> Result<R, Error> {
-        let purpose = FxBuildHasher.hash_one((task, details));
         #[cfg(feature = "mpi")]
-        if let Some(world) = &self.world {
-            let others = world.agree(task, purpose, outcome.as_ref().err());
+        if self.size > 1 {
+            let others = with_world(|world| world.agree(task, details, outcome.as_ref().err()));
             return outcome.and_then(|value| others.map(|()| value));
         }
         outcome
@@ -110,9 +100,8 @@ impl Cluster {
     /// The words of the process with the lowest cost. All have equally many.
     pub(super) fn cheapest(&self, cost: f64, words: Vec<u64>) -> Result<Vec<u64>, Error> {
         #[cfg(feature = "mpi")]
-        if let Some(world) = &self.world {
-            self.agree("comparing plans", &words.len(), Ok(()))?;
-            return Ok(world.cheapest(cost, words));
+        if self.size > 1 {
+            return with_world(|world| world.cheapest(cost, words));
         }
         Ok(words)
     }
@@ -123,13 +112,17 @@ impl Cluster {
         Ok(words[0] as i64)
     }
 
+    /// Whether it is so on any process.
+    pub(super) fn any(&self, is_so: bool) -> Result<bool, Error> {
+        Ok(self.highest(is_so.into())? == 1)
+    }
+
     /// Replaces each number by its sum over the processes.
     #[doc(hidden)]
     pub fn sum<T: Scalar>(&self, numbers: &mut [T]) -> Result<(), Error> {
         #[cfg(feature = "mpi")]
-        if let Some(world) = &self.world {
-            self.agree("adding up", &(numbers.len(), std::any::type_name::<T>()), Ok(()))?;
-            return world.sum(numbers);
+        if self.size > 1 {
+            return with_world(|world| world.sum(numbers));
         }
         Ok(())
     }

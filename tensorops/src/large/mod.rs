@@ -10,6 +10,8 @@ mod plan;
 mod runner;
 mod scaled;
 mod search;
+#[cfg(feature = "mpi")]
+mod session;
 mod split;
 #[cfg(feature = "mpi")]
 mod world;
