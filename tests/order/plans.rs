@@ -129,3 +129,66 @@ fn a_chain_of_200_matrices_is_their_product() {
     let scale = product[[0, 0]];
     assert_close(&(plan.run(&matrices).unwrap() / scale), &(product / scale).into_dyn());
 }
+
+#[test]
+fn a_step_of_a_path_may_name_any_number_of_tensors() {
+    let inputs = vec![vec![0, 1], vec![1, 2], vec![2, 3], vec![3, 4]];
+    let labels = Labels { inputs, output: vec![0, 4], extents: vec![9, 8, 2, 7, 6] };
+    let (network, operands) = (labels.network(), loops::operands(&labels, loops::integer));
+    let at_once = network.plan_from_path(&[[0, 1, 2, 3]]).unwrap();
+    assert_eq!(at_once.multiplications(), (9 * 8 * 2 + 2 * 7 * 6 + 9 * 2 * 6) as f64);
+    // A step of one tensor moves it to the end of the list.
+    let moved = network.plan_from_path(&[vec![0], vec![0, 1], vec![2, 0], vec![0, 1]]).unwrap();
+    assert_eq!(moved.pairs(), [[1, 2], [4, 3], [0, 5]]);
+    let mixed = network.plan_from_path(&[vec![3, 1, 2], vec![1, 0], vec![0]]).unwrap();
+    for plan in [at_once, moved, mixed] {
+        let again = network.search().path(&plan.path()).plan().unwrap();
+        assert_eq!(again.pairs(), plan.pairs());
+        assert_eq!(plan.run(&operands).unwrap(), loops::contract(&labels, &operands));
+    }
+    let bad = [
+        (vec![vec![], vec![0, 1, 2, 3]], "step 0 of the path, [], needs one or more"),
+        (vec![vec![0, 1, 0]], "different positions below 4"),
+        (vec![vec![0, 1, 2], vec![2]], "positions below 2"),
+        (vec![vec![0, 1, 2]], "leaves 2 tensors"),
+    ];
+    for (path, text) in bad {
+        let error = network.plan_from_path(&path).unwrap_err().to_string();
+        assert!(error.contains(text), "{error}");
+    }
+}
+
+#[test]
+fn an_equation_with_an_invalid_order_is_refused() {
+    use tensorops::internal::{Constraints, Equation, Formula, Indexed, Key, Name, Term};
+    use tensorops::storage::{Host, Lifetime, Storage, Sum, View, Weight};
+
+    let pairs = |pairs: &[_]| Constraints { pairs: Some(pairs.to_vec()), ..Constraints::default() };
+    let groups = |groups: &[_]| Constraints { groups: groups.to_vec(), ..Constraints::default() };
+    let cases = [
+        (0..4, pairs(&[[0, 1], [4, 2], [4, 5]]), "tensor 4, which pair 1 has used up"),
+        (0..4, pairs(&[[0, 1], [2, 5], [3, 4]]), "only 5 exist"),
+        (0..4, pairs(&[[0, 1]]), "but 1 were given"),
+        (0..4, groups(&[0..2, 1..3]), "the group 1..3"),
+        (0..4, groups(&[0..2, 2..5]), "the group 2..5"),
+        (0..4, Constraints { labels: vec![1], ..Constraints::default() }, "names label 1"),
+        (0..5, Constraints::default(), "not 0..5"),
+        (2..2, Constraints::default(), "not 2..2"),
+    ];
+    let vector = array![1.0, 2.0];
+    let indexed = |name| Indexed { name, labels: [0][..].into(), conj: false };
+    for (operands, order, text) in cases {
+        let equation = Equation {
+            labels: vec![Name::Letter('i')],
+            operands: (0..4).map(Name::Operand).map(indexed).collect(),
+            output: indexed(Name::Output),
+            terms: vec![Term { operands, order }],
+        };
+        let key = Key { source: usize::MAX, text: text.as_bytes() };
+        let formula = Formula { key, build: &|_| Ok(equation.clone()) };
+        let operands = &[View::<f64>::of(&vector); 4];
+        let sum = Sum::<Host, f64> { formula, operands, weights: &[Weight::one()] };
+        let error = Host::create(Lifetime::Kept, &sum, &mut Context::new()).unwrap_err();
+        assert!(error.kind() == ErrorKind::Notation && error.to_string().contains(text), "{error}");
+    }
+}

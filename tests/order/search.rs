@@ -163,3 +163,31 @@ fn thousands_of_tensors_and_astronomical_costs_get_a_valid_order() {
         assert!(plan.multiplications() >= 5000.0 && !plan.to_string().contains("NaN"));
     }
 }
+
+#[test]
+fn a_search_that_is_out_of_time_still_meets_its_cap_and_count() {
+    let network = Labels::lattice(40, 2).network();
+    let search = || network.search().time(Duration::ZERO);
+    let capped = search().max_bytes::<f64>(1 << 28).plan().unwrap();
+    assert!(8.0 * capped.largest_intermediate() < f64::from(1 << 28));
+    let slices = search().min_slices(1 << 30).plan().unwrap().slices();
+    assert_eq!(slices, f64::from(1 << 30));
+}
+
+#[test]
+fn the_callback_is_heard_while_a_given_order_is_cut() {
+    let network = Labels::lattice(30, 2).network();
+    let order = network.search().steps(0).plan().unwrap();
+    let cut = |stops: bool| {
+        let mut calls = 0;
+        let search = network.search().pairs(order.pairs()).progress(|_| {
+            calls += 1;
+            if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let plan = search.max_bytes::<f64>(1 << 24).plan().unwrap();
+        assert!(8.0 * plan.largest_intermediate() < f64::from(1 << 24));
+        calls
+    };
+    assert!(cut(false) > 10);
+    assert_eq!(cut(true), 1);
+}

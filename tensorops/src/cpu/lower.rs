@@ -92,8 +92,8 @@ impl<'a> Lowering<'a> {
         alpha: Scale,
         beta: Scale,
     ) {
-        // The place of each step's result, and whether it is real.
-        let mut results: SmallVec<[(Place, bool); 8]> = SmallVec::new();
+        // The place of each step's result, and whether it is real. Reading it frees the place.
+        let mut results: SmallVec<[Option<(Place, bool)>; 8]> = SmallVec::new();
         for (number, step) in steps.iter().enumerate() {
             let mut tensors: [(&[usize], &[isize]); 3] =
                 [(&[], &[]), (&[], &[]), (&step.labels, &[])];
@@ -106,7 +106,7 @@ impl<'a> Lowering<'a> {
                             read.labels == steps[earlier].labels,
                             "a result is read as written"
                         );
-                        results[earlier]
+                        results[earlier].take().expect("a result is read once")
                     }
                     Source::Operand(position) => {
                         let view = &self.call.operands[position];
@@ -137,7 +137,7 @@ impl<'a> Lowering<'a> {
             };
             self.nest(nest, Wiring { places, alpha, beta });
             places[..C].iter().for_each(|&place| self.free(place));
-            results.push((places[C], real[C]));
+            results.push(Some((places[C], real[C])));
         }
     }
 

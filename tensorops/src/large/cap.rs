@@ -69,7 +69,7 @@ pub(super) fn fitted<T: Scalar>(
     let least = |slices: &Slices| bytes_of(network, slices, setting);
     let limit = Limit { bytes, element: setting.element };
     let finer = (least(&split.slices.finest()) <= bytes)
-        .then(|| limit.cap(&least).fit(split.slices.clone()));
+        .then(|| limit.cap(&least).fit(split.slices.clone(), &mut Default::default()));
     let finer = finer.flatten().map(|slices| Split::new(network, slices));
     let Some(finer) = finer.filter(|finer| finer.effort() <= MOST_SLOWDOWN * split.effort()) else {
         refuse!(

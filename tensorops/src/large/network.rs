@@ -94,7 +94,7 @@ impl Network {
     ///
     /// # Errors
     /// If the path does not contract the network to one tensor.
-    pub fn plan_from_path(&self, path: &[[usize; 2]]) -> Result<Plan, Error> {
+    pub fn plan_from_path(&self, path: &[impl AsRef<[usize]>]) -> Result<Plan, Error> {
         self.search().path(path).plan()
     }
 
@@ -109,6 +109,10 @@ impl Network {
 
     pub(super) fn shape(&self, labels: &[usize]) -> Axes {
         labels.iter().map(|&label| self.extents[label]).collect()
+    }
+
+    pub(super) fn elements(&self, tensor: &Indexed) -> f64 {
+        tensor.labels.iter().map(|&label| self.extents[label] as f64).product()
     }
 
     /// Refuses operands whose shapes are not the network's.

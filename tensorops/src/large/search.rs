@@ -7,7 +7,7 @@ use super::cap::{Limit, bytes_of};
 use super::{Cluster, Network, Plan};
 use crate::cpu::Element;
 use crate::error::{Error, refuse};
-use crate::order::{Budget, Pair, Report, SearchObjective, SearchProgress, Searcher, Slices};
+use crate::order::{self, Budget, Pair, Report, SearchObjective, SearchProgress, Searcher, Slices};
 use crate::scalar::Scalar;
 
 /// To leave room for several slices at once, slices are cut further for this much more work...
@@ -21,7 +21,7 @@ enum Method {
     Anneal,
     Exact,
     Pairs(Vec<Pair>),
-    Path(Vec<Pair>),
+    Path(Vec<Vec<usize>>),
 }
 
 /// The options of a search for a [`Plan`], from [`Network::search`].
@@ -108,8 +108,12 @@ impl<'a> Search<'a> {
     }
 
     /// Takes this order, in the numbering of [`Plan::path`], and chooses only the slices.
-    pub fn path(self, path: &[[usize; 2]]) -> Self {
-        Self { method: Method::Path(path.to_vec()), ..self }
+    ///
+    /// A step may name any number of tensors, as in NumPy and opt_einsum. Three or more are
+    /// contracted in the order that [`einsum`](crate::einsum) would take.
+    pub fn path(self, path: &[impl AsRef<[usize]>]) -> Self {
+        let path = path.iter().map(|step| step.as_ref().to_vec()).collect();
+        Self { method: Method::Path(path), ..self }
     }
 
     /// Bounds all that a run on elements `T` allocates at once, its result included, by slicing
@@ -180,8 +184,11 @@ impl<'a> Search<'a> {
         };
         let (network, graph) = (&self.network, self.network.graph());
         let given = match self.method {
-            Method::Pairs(ref pairs) => Some(checked(pairs.clone(), network.inputs())?),
-            Method::Path(ref path) => Some(pairs_of_path(path, network.inputs())?),
+            Method::Pairs(ref pairs) => {
+                order::check_pairs(pairs, network.inputs())?;
+                Some(graph.after(pairs))
+            }
+            Method::Path(ref path) => Some(order::follow_path(graph.clone(), path)?),
             _ => None,
         };
         let exact = matches!(self.method, Method::Exact);
@@ -207,7 +214,7 @@ impl<'a> Search<'a> {
         }
         let fixed = exact || given.is_some();
         let mut slices = match given {
-            Some(pairs) => Slices::new(graph.after(&pairs)),
+            Some(order) => Slices::new(order),
             None if fixed || self.limit.is_some() => searcher.unsliced(),
             None => {
                 searcher.improve(1.0);
@@ -215,18 +222,25 @@ impl<'a> Search<'a> {
             }
         };
         let Some(limit) = self.limit else {
-            divide(&mut slices, self.min_slices, processes);
+            divide(&mut slices, self.min_slices, processes, &mut searcher.budget);
             return Ok(slices);
         };
         let need = |slices: &Slices| bytes_of(network, slices, limit.setting());
         let (cap, least) = (limit.cap(&need), need(&slices.finest()));
         let least = if least > limit.bytes { least.min(need(&slices)) } else { least };
-        let searched = || (!fixed).then(|| searcher.within(&cap)).flatten();
-        let fitted = (least <= limit.bytes).then(searched);
-        let Some(fitted) = fitted.and_then(|searched| searched.or_else(|| cap.fit(slices))) else {
+        searcher.budget.spend(0);
+        let searched = (least <= limit.bytes && !fixed).then(|| searcher.within(&cap)).flatten();
+        let budget = &mut searcher.budget;
+        let Some(fitted) =
+            searched.or_else(|| (least <= limit.bytes).then(|| cap.fit(slices, budget))?)
+        else {
             let bytes = limit.bytes;
             if least <= bytes {
-                refuse!(TooLarge, "a cap of {bytes} bytes would take more than 1e308 slices");
+                refuse!(
+                    TooLarge,
+                    "a cap of {bytes} bytes would take more than 1e308 slices of the best order found: \
+                     raise the cap, or search for longer"
+                );
             }
             refuse!(
                 TooLarge,
@@ -234,87 +248,45 @@ impl<'a> Search<'a> {
                  this contraction needs at least {least:.0} bytes, its result included"
             );
         };
-        let mut finer = roomier(fitted.clone());
-        divide(&mut finer, self.min_slices, processes);
-        Ok(if finer.count() > fitted.count() { cap.fit(finer).unwrap_or(fitted) } else { fitted })
+        let mut finer = roomier(fitted.clone(), budget);
+        divide(&mut finer, self.min_slices, processes, budget);
+        Ok(if finer.count() > fitted.count() {
+            cap.fit(finer, budget).unwrap_or(fitted)
+        } else {
+            fitted
+        })
     }
 }
 
 /// Cuts up to three more times while that costs next to nothing, so that slices fit side by side.
-fn roomier(mut slices: Slices) -> Slices {
-    let most = CHEAP * slices.multiplications();
+fn roomier(mut slices: Slices, budget: &mut Budget) -> Slices {
+    let (most, mut visited) = (CHEAP * slices.multiplications(), 0);
     for _ in 0..3 {
         let mut finer = slices.clone();
-        let worthwhile = slices.count() > 1.0 && slices.order.cost() > 2.0 * AMPLE;
-        if worthwhile
+        let worthwhile = slices.count() > 1.0
+            && slices.order.cost() > 2.0 * AMPLE
+            && budget.allows_care(&mut visited, slices.order.leg_count())
             && finer.narrow(0.0, &mut fastrand::Rng::with_seed(0))
-            && finer.multiplications() <= most
-        {
-            slices = finer;
+            && finer.multiplications() <= most;
+        if !worthwhile {
+            break;
         }
+        slices = finer;
     }
     slices
 }
 
 /// Cuts until there are `fewest` slices, and the processes get nearly equal shares of them.
-fn divide(slices: &mut Slices, fewest: usize, processes: usize) {
-    let (fewest, processes) = (fewest as f64, processes as f64);
+fn divide(slices: &mut Slices, fewest: usize, processes: usize, budget: &mut Budget) {
+    let (fewest, processes, mut visited) = (fewest as f64, processes as f64, 0);
     let enough =
         |count: f64| count >= fewest && (count % processes == 0.0 || count > 8.0 * processes);
-    while !enough(slices.count()) && slices.narrow(0.0, &mut fastrand::Rng::with_seed(0)) {}
-}
-
-fn check_count(steps: usize, inputs: usize) -> Result<(), Error> {
-    if steps + 1 != inputs {
-        refuse!(
-            Notation,
-            "an order for {inputs} tensor(s) has {} pair(s), but {steps} were given",
-            inputs - 1
-        );
-    }
-    Ok(())
-}
-
-fn checked(pairs: Vec<Pair>, inputs: usize) -> Result<Vec<Pair>, Error> {
-    check_count(pairs.len(), inputs)?;
-    let mut used_by = vec![None; 2 * inputs];
-    for (step, pair) in pairs.iter().enumerate() {
-        for &tensor in pair {
-            if tensor >= inputs + step {
-                refuse!(
-                    Notation,
-                    "pair {step}, {pair:?}, names tensor {tensor}, but only {} exist by then",
-                    inputs + step
-                );
-            }
-            if let Some(earlier) = used_by[tensor].replace(step) {
-                refuse!(
-                    Notation,
-                    "pair {step}, {pair:?}, names tensor {tensor}, which pair {earlier} has used up; \
-                 if these are positions in a shrinking list, give them as a path"
-                );
-            }
+    while !enough(slices.count()) {
+        if !budget.allows_care(&mut visited, slices.order.leg_count()) {
+            return slices.narrow_until(enough);
+        }
+        if !slices.narrow(0.0, &mut fastrand::Rng::with_seed(0)) {
+            return;
         }
     }
-    Ok(pairs)
-}
-
-fn pairs_of_path(path: &[Pair], inputs: usize) -> Result<Vec<Pair>, Error> {
-    check_count(path.len(), inputs)?;
-    let mut list: Vec<usize> = (0..inputs).collect();
-    let step = |(step, &[a, b]): (usize, &Pair)| {
-        if a == b || a.max(b) >= list.len() {
-            refuse!(
-                Notation,
-                "step {step} of the path, [{a}, {b}], needs two different positions below {}",
-                list.len()
-            );
-        }
-        let pair = [list[a], list[b]];
-        list.remove(a.max(b));
-        list.remove(a.min(b));
-        list.push(inputs + step);
-        Ok(pair)
-    };
-    path.iter().enumerate().map(step).collect()
 }

@@ -8,6 +8,12 @@ use std::time::{Duration, Instant};
 const MULTIPLICATIONS_PER_STEP: f64 = 16384.0;
 /// However dear the contraction, such a search ends within seconds.
 const MOST_STEPS: f64 = (1 << 23) as f64;
+/// Cutting labels into slices is counted in legs visited, each about a tenth of a step. This many
+/// are allowed even when the time is up, which is enough for all but large networks...
+const LEAST_LEGS: u64 = 1 << 20;
+/// ...and this many, about half a second, if there is no limit on the time.
+const MOST_LEGS: u64 = 1 << 25;
+const LEGS_PER_REPORT: u64 = 1 << 16;
 
 /// Where a search stands.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +62,20 @@ impl Budget<'_> {
             let by_steps = self.steps.map_or(0.0, |limit| share(taken, limit as f64));
             by_steps.max(self.time.map_or(0.0, seconds))
         }
+    }
+
+    /// Adds `legs` to those `visited` in cutting one order, and says whether there is time to go on
+    /// cutting with care. A search cannot end before it has slices, so then it must hurry.
+    pub fn allows_care(&mut self, visited: &mut u64, legs: u64) -> bool {
+        if *visited % LEGS_PER_REPORT + legs >= LEGS_PER_REPORT {
+            self.spend(0);
+        }
+        *visited += legs;
+        let has_time = match self.time {
+            Some((start, limit)) => start.elapsed() < limit,
+            None => *visited < MOST_LEGS.max(self.steps.unwrap_or(0)),
+        };
+        *visited < LEAST_LEGS || (has_time && !self.stopped)
     }
 
     /// Counts steps, and gives the caller a chance to stop the search.

@@ -79,6 +79,11 @@ impl Graph {
         self.legs.len() - self.pairs.len()
     }
 
+    /// The legs of all inputs and results, which measure the time of a pass over them.
+    pub fn leg_count(&self) -> u64 {
+        self.legs.iter().map(|legs| 1 + legs.len() as u64).sum()
+    }
+
     /// The tensors that are still to be contracted.
     pub fn remaining(&self) -> Vec<usize> {
         (0..self.legs.len()).filter(|&t| self.live[t]).collect()

@@ -3,6 +3,7 @@
 mod anneal;
 mod budget;
 mod exact;
+mod given;
 mod graph;
 mod greedy;
 mod legs;
@@ -20,6 +21,8 @@ use smallvec::SmallVec;
 
 pub use budget::SearchProgress;
 pub(crate) use budget::{Budget, Report};
+pub use given::Constraints;
+pub(crate) use given::{check_pairs, follow_path};
 pub(crate) use graph::Graph;
 pub use search::SearchObjective;
 pub(crate) use search::Searcher;
@@ -29,18 +32,6 @@ use subsets::{Bond, TIE_BREAK};
 
 /// Two tensors to contract. Inputs are numbered from 0, and result `k` has number `inputs + k`.
 pub(crate) type Pair = [usize; 2];
-
-/// What the user has fixed about the order of one product.
-#[derive(Clone, Debug, Default)]
-pub struct Constraints {
-    /// Parentheses: each range of inputs becomes one tensor before it meets any other input.
-    /// Ranges nest or are disjoint.
-    pub groups: Vec<Range<usize>>,
-    /// Labels to sum first to last, as far as the groups allow. The search decides the rest.
-    pub labels: Vec<usize>,
-    /// A finished, valid order. It overrides the other two.
-    pub pairs: Option<Vec<Pair>>,
-}
 
 /// The order that the front ends use: `inputs.len() - 1` pairs.
 ///
@@ -90,15 +81,22 @@ fn constrained(mut graph: Graph, constraints: &Constraints) -> Vec<Pair> {
             }
             members.retain(|tensor| group.contains(&origin[*tensor]));
             members.sort_unstable_by_key(|&tensor| origin[tensor]);
-            match members[..] {
-                [] | [_] => continue,
-                [a, b] => graph.contract([a, b]),
-                _ => graph.follow(&members, &proportionate(&graph.part(&members))),
-            };
-            origin.resize(graph.legs.len(), origin[members[0]]);
+            if let Some(&first) = members.first() {
+                join(&mut graph, &members);
+                origin.resize(graph.legs.len(), origin[first]);
+            }
         }
     }
     graph.pairs
+}
+
+/// Contracts one or more live tensors, and returns the number of the result.
+fn join(graph: &mut Graph, members: &[usize]) -> usize {
+    match *members {
+        [only] => only,
+        [a, b] => graph.contract([a, b]),
+        _ => graph.follow(members, &proportionate(&graph.part(members))),
+    }
 }
 
 /// An order for which the search takes a small part of the time that the contraction will.

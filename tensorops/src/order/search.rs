@@ -84,7 +84,7 @@ impl Simplified {
 pub(crate) struct Searcher<'a> {
     pub(super) network: &'a Graph,
     pub(super) objective: SearchObjective,
-    pub(super) budget: Budget<'a>,
+    pub budget: Budget<'a>,
     pub(super) rng: Rng,
     /// The network, fully contracted in the best order so far.
     pub(super) best: Graph,

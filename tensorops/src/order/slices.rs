@@ -74,13 +74,13 @@ impl Slices {
 
     /// The multiplications of each step, over all the slices that repeat it.
     pub fn step_costs(&self) -> Vec<f64> {
-        let cut: Vec<usize> = self.labels().collect();
-        let varying = self.varying();
+        let (count, varying) = (self.count(), self.varying());
         let cost = |(&pair, &varies): (&Pair, &bool)| {
-            let labels: Vec<_> = self.order.union(pair).map(|(l, _)| l as usize).collect();
-            let others = cut.iter().filter(|l| varies && labels.binary_search(l).is_err());
-            let repeats: f64 = others.map(|&label| self.pieces(label)).product();
-            labels.iter().map(|&l| self.whole[l]).product::<f64>() * repeats
+            let labels = || self.order.union(pair).map(|(l, _)| l as usize);
+            // The slices that differ in the step's own labels share its work. The others repeat it.
+            let own: f64 = labels().filter(|&l| self.is_cut(l)).map(|l| self.pieces(l)).product();
+            let repeats = if varies && own < count { count / own } else { 1.0 };
+            labels().map(|l| self.whole[l]).product::<f64>() * repeats
         };
         let steps = self.order.pairs.iter().zip(&varying[self.order.inputs()..]);
         steps.map(cost).collect()
@@ -161,6 +161,53 @@ impl Slices {
     /// Cuts the label that shrinks the large tensors most for the work that it adds, with `noise`
     /// on each label's merit. It returns false if every label has width one.
     pub fn narrow(&mut self, noise: f64, rng: &mut Rng) -> bool {
+        let noisy = |(price, label, width)| (price * (noise * rng.f64()).exp(), label, width);
+        let best = self.offers().map(noisy).min_by(|a, b| f64::total_cmp(&a.0, &b.0));
+        best.map(|(_, label, width): (f64, usize, f64)| self.order.extents[label] = width).is_some()
+    }
+
+    /// Cuts labels in the sequence of their present merit, until the count of slices is `enough`.
+    pub fn narrow_until(&mut self, enough: impl Fn(f64) -> bool) {
+        let mut offers: Vec<_> = self.offers().collect();
+        offers.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, label, _) in offers {
+            while self.order.extents[label] > 1.0 {
+                if enough(self.count()) {
+                    return;
+                }
+                self.narrow_label(label);
+            }
+        }
+    }
+
+    /// Cuts in one pass, until no intermediate has more than `room` elements.
+    pub fn squeeze(&mut self, room: f64) {
+        let order = &self.order;
+        let sizes = order.intermediates().zip(order.inputs()..);
+        let mut large: Vec<_> = sizes.filter(|&(size, _)| size > room).collect();
+        large.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // A label that many of the large tensors hold goes first.
+        let mut merits = vec![0_usize; self.whole.len()];
+        for &label in large.iter().flat_map(|&(_, tensor)| &order.legs[tensor]) {
+            merits[label as usize] += 1;
+        }
+        for (_, tensor) in large {
+            while self.order.size(tensor) > room {
+                let labels = self.order.legs[tensor].iter().map(|&label| label as usize);
+                let wide = labels.filter(|&label| self.order.extents[label] > 1.0);
+                let Some(label) = wide.max_by_key(|&label| merits[label]) else { break };
+                self.narrow_label(label);
+            }
+        }
+    }
+
+    /// Narrows a label without adding to the ragged ones.
+    fn narrow_label(&mut self, label: usize) {
+        self.order.extents[label] = self.narrower(label, self.is_ragged(label));
+    }
+
+    /// The labels that can be cut: the price of each for what it gains, the label, and its new width.
+    fn offers(&self) -> impl Iterator<Item = (f64, usize, f64)> {
         let order = &self.order;
         // The part of all work, and of the squared sizes of all results, that each label is in.
         let mut shares = vec![[0.0; 2]; self.whole.len()];
@@ -174,17 +221,15 @@ impl Slices {
             totals = [totals[0] + cost, totals[1] + weight];
         }
         let spare = self.labels().filter(|&l| self.is_ragged(l)).count() < MOST_RAGGED;
-        let candidates =
-            (0..shares.len()).filter(|&l| shares[l][0] > 0.0 && order.extents[l] > 1.0);
-        let priced = candidates.map(|label| {
+        let candidates = shares.into_iter().enumerate();
+        let candidates = candidates.filter(|&(l, share)| share[0] > 0.0 && order.extents[l] > 1.0);
+        candidates.map(move |(label, share)| {
             let width = self.narrower(label, spare || self.is_ragged(label));
             let factor = order.extents[label] / width;
-            let [work, bulk] = [0, 1].map(|kind| shares[label][kind] / totals[kind]);
+            let [work, bulk] = [0, 1].map(|kind| share[kind] / totals[kind]);
             let added = (factor - (factor - 1.0) * work).ln() + 0.02 * factor.ln();
             let gained = 1e-3 - (-bulk * (1.0 - factor.powi(-2))).ln_1p();
-            (added / gained * (noise * rng.f64()).exp(), label, width)
-        });
-        let best = priced.min_by(|a, b| a.0.total_cmp(&b.0));
-        best.map(|(_, label, width)| self.order.extents[label] = width).is_some()
+            (added / gained, label, width)
+        })
     }
 }

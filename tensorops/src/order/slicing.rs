@@ -4,13 +4,15 @@ use fastrand::Rng;
 
 use super::anneal::{HOT, Round, WARM};
 use super::search::greedy_order;
-use super::{Graph, Searcher, Slices};
+use super::{Budget, Graph, Searcher, Slices};
 
 /// The steps for each tensor that let a tree adapt to one more cut.
 const SWEEPS: u64 = 24;
 const LONGEST_SERIES: u64 = 64;
 /// The rest of the budget is for settling the plan.
 const UNTIL: f64 = 0.97;
+/// Compiling a step takes about as long as visiting this many legs.
+const LEGS_PER_COMPILED_STEP: u64 = 512;
 
 /// A bound on memory.
 pub(crate) struct Cap<'a> {
@@ -22,24 +24,52 @@ pub(crate) struct Cap<'a> {
 
 impl Cap<'_> {
     /// Cuts labels until a run fits, leaving the order as it is.
-    pub fn fit(&self, mut slices: Slices) -> Option<Slices> {
+    pub fn fit(&self, mut slices: Slices, budget: &mut Budget) -> Option<Slices> {
         let rng = &mut Rng::with_seed(0);
         // Asking is dear, so it waits until the intermediates alone fit, and then grows rarer.
         let (mut asked, mut skip) = (0, 0);
-        loop {
-            let may_fit = slices.peak() * self.element_bytes <= self.bytes;
-            if may_fit && skip == 0 {
-                if (self.need)(&slices) <= self.bytes {
+        let (legs, mut visited) = (slices.order.leg_count(), 0);
+        while budget.allows_care(&mut visited, legs) {
+            if self.may_fit(&slices) && skip == 0 {
+                if self.fits(&slices) {
                     return Some(slices);
                 }
                 asked += 1;
                 skip = 1 << (asked / 4);
+                visited += LEGS_PER_COMPILED_STEP * slices.order.pairs.len() as u64;
             }
             if !slices.narrow(0.0, rng) || slices.count().is_infinite() {
-                return ((self.need)(&slices) <= self.bytes).then_some(slices);
+                return self.fits(&slices).then_some(slices);
             }
             skip -= u64::from(skip > 0);
         }
+        self.fit_in_haste(slices, budget)
+    }
+
+    /// Cuts many labels at a time, and so perhaps more than it must.
+    fn fit_in_haste(&self, mut slices: Slices, budget: &mut Budget) -> Option<Slices> {
+        let (mut room, mut divisor) = (self.bytes / self.element_bytes, 2.0);
+        while room >= 1.0 {
+            slices.squeeze(room);
+            budget.spend(0);
+            if slices.count().is_infinite() {
+                return None;
+            }
+            if self.may_fit(&slices) && self.fits(&slices) {
+                return Some(slices);
+            }
+            room = room.min(slices.order.largest()) / divisor;
+            divisor *= 2.0;
+        }
+        Some(slices.finest()).filter(|finest| self.fits(finest))
+    }
+
+    fn may_fit(&self, slices: &Slices) -> bool {
+        slices.peak() * self.element_bytes <= self.bytes
+    }
+
+    fn fits(&self, slices: &Slices) -> bool {
+        (self.need)(slices) <= self.bytes
     }
 }
 
@@ -56,10 +86,14 @@ impl Searcher<'_> {
     /// Spends the whole budget on an order and slices that fit `cap`.
     pub fn within(&mut self, cap: &Cap) -> Option<Slices> {
         self.improve(0.25);
-        let mut best = cap.fit(self.unsliced())?;
+        let mut best = cap.fit(self.unsliced(), &mut self.budget)?;
+        if self.budget.used() >= 1.0 {
+            return Some(best);
+        }
         if best.count() == 1.0 {
             self.improve(0.99);
-            let better = cap.fit(self.unsliced()).filter(|new| self.price(new) < self.price(&best));
+            let better = cap.fit(self.unsliced(), &mut self.budget);
+            let better = better.filter(|new| self.price(new) < self.price(&best));
             return Some(better.unwrap_or(best));
         }
         // Here the simplifying steps matter only if they leave too little to rearrange.
@@ -90,7 +124,7 @@ impl Searcher<'_> {
                     let pairs = &trial.order.pairs;
                     let order =
                         if whole { network.after(pairs) } else { self.simplified.expand(pairs) };
-                    let fitted = cap.fit(self.sequence(&trial.with_order(order)));
+                    let fitted = cap.fit(self.sequence(&trial.with_order(order)), &mut self.budget);
                     self.budget.spend(256 * self.network.inputs() as u64);
                     let Some(better) = fitted.filter(|new| self.price(new) < self.price(&best))
                     else {

@@ -57,7 +57,11 @@ fn steps(
     holders: &mut [usize],
 ) -> Result<Vec<Step>, Error> {
     let output = &equation.output.labels;
-    let operands = &equation.operands[term.operands.clone()];
+    let Some(operands @ [_, ..]) = equation.operands.get(term.operands.clone()) else {
+        let (range, count) = (&term.operands, equation.operands.len());
+        refuse!(Notation, "a term takes one or more of the {count} operand(s), not {range:?}");
+    };
+    term.order.check(operands.len(), extents.len())?;
     let reads = operands.iter().zip(term.operands.clone()).map(|(operand, position)| Read {
         source: Source::Operand(position),
         labels: operand.labels.clone(),
