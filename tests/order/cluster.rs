@@ -10,12 +10,17 @@ use crate::loops::{self, assert_close};
 
 /// Runs `test` on 2 and on 3 ranks that reach each other through shared memory and loopback.
 #[cfg(feature = "mpi")]
-fn on_ranks(test: impl FnOnce(Cluster)) {
+fn under_mpirun(test: impl FnOnce()) {
     let mpirun = "mpirun --timeout 120 --oversubscribe --allow-run-as-root --bind-to none \
         --mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none \
         --mca oob_tcp_if_include lo --mca plm isolated -n";
     let launchers = ["2", "3"].map(|ranks| mpirun.split_whitespace().chain([ranks]).collect());
-    crate::process::launched(&launchers, || {
+    crate::process::launched(&launchers, test);
+}
+
+#[cfg(feature = "mpi")]
+fn on_ranks(test: impl FnOnce(Cluster)) {
+    under_mpirun(|| {
         let cluster = Cluster::world().unwrap();
         assert!(cluster.size() > 1);
         test(cluster);
@@ -131,5 +136,69 @@ fn ranks_that_differ_or_leave_are_an_error_on_all() {
                 assert!(plan.run(&reals).unwrap_err().to_string().contains("rank 1 left"));
             }
         }
+    });
+}
+
+#[test]
+fn ranks_agree_to_run_again_when_a_slice_of_one_underflows() {
+    on_ranks(|cluster| {
+        let network = Network::from_einsum("si,si->", &[&[6, 2], &[6, 2]]).unwrap();
+        let plan = network.search().on(&cluster).plan().unwrap();
+        let [a, b] = [900, -900].map(|power| {
+            let entry = |(s, i)| if s == 5 { 2_f64.powi([power, -power][i]) } else { 1.0 };
+            tensorops::ndarray::Array2::from_shape_fn((6, 2), entry)
+        });
+        let sum = plan.run_scaled([&a, &b]).unwrap();
+        assert_eq!((sum.mantissa[[]], sum.exponent), (1.5, 3));
+    });
+}
+
+/// Shares a dot product among the ranks, and checks it.
+#[cfg(feature = "mpi")]
+fn share_a_sum(cluster: &Cluster) -> Result<Plan, Error> {
+    let plan = Network::from_einsum("i,i->", &[&[6], &[6]])?.search().on(cluster).plan()?;
+    let ones = tensorops::ndarray::Array1::<f64>::ones(6);
+    assert_eq!(plan.run([&ones; 2])?[[]], 6.0);
+    Ok(plan)
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_cluster_outlives_the_thread_that_made_it() {
+    under_mpirun(|| {
+        for _ in 0..2 {
+            let worker = std::thread::spawn(|| share_a_sum(&Cluster::world()?).map(drop));
+            worker.join().unwrap().unwrap();
+            assert!(!mpi::environment::is_finalized());
+        }
+    });
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_program_that_runs_mpi_itself_is_left_alone() {
+    use mpi::traits::{Communicator, CommunicatorCollectives};
+
+    under_mpirun(|| {
+        let universe = mpi::initialize().unwrap();
+        let (world, rank) = (universe.world(), universe.world().rank());
+        // Only the first rank keeps its plan over the program's own collective.
+        let plan = Some(share_a_sum(&Cluster::world().unwrap()).unwrap()).filter(|_| rank == 0);
+        let mut ranks = vec![0; world.size() as usize];
+        world.all_gather_into(&rank, &mut ranks[..]);
+        assert_eq!(ranks, Vec::from_iter(0..world.size()));
+        drop(plan);
+
+        // The program asked for a thread level that allows calls from this thread only.
+        let cluster = Cluster::world().unwrap();
+        let elsewhere = std::thread::scope(|s| s.spawn(|| share_a_sum(&cluster)).join().unwrap());
+        assert!(elsewhere.unwrap_err().to_string().contains("the thread that initialised it"));
+        share_a_sum(&cluster).unwrap();
+
+        if rank != 1 {
+            assert!(share_a_sum(&cluster).unwrap_err().to_string().contains("rank 1 left"));
+        }
+        drop(universe);
+        assert!(share_a_sum(&cluster).unwrap_err().to_string().contains("finalised"));
     });
 }

@@ -50,3 +50,23 @@ fn mixed_repeated_and_conjugated_operands_match_finite_differences_to_second_ord
     gradcheck(|(z, x)| loss(z, x), &inputs).unwrap();
     gradcheck(|(z, x)| loss(z, x).grad(z).norm(), &(inputs.0.clone(), inputs.1.clone())).unwrap();
 }
+
+/// The many vectors of a sweep share no label, so no few cuts shrink them all.
+#[test]
+fn a_gradient_that_would_never_end_within_its_cap_names_a_cap_that_works() {
+    let inputs = (0..=1000).map(|i| vec![i, i + 1, i + 2]).collect();
+    let sweep: Vec<_> = (1..=1000).map(|k| [if k == 1 { 0 } else { 999 + k }, k]).collect();
+    let labels = Labels::closed(inputs, 40);
+    let array = tensorops::ndarray::Array3::from_elem((40, 40, 40), 0.025_f64);
+    let (x, fixed) = (Var::new(array.clone()), Var::constant(array));
+    let operands = [vec![&x], vec![&fixed; 1000]].concat();
+    let gradient = |cap| {
+        let plan = labels.network().search().pairs(&sweep).max_bytes::<f64>(cap).plan().unwrap();
+        let value = plan.run(&operands).unwrap().sum();
+        value.try_backward().map(|gradients| gradients.wrt(&x).sum())
+    };
+    let text = gradient(7 << 20).unwrap_err().to_string();
+    let advice = text.split("a cap of ").nth(1).and_then(|rest| rest.split(' ').next());
+    let expected = 40.0 * 40.0 * 40.0;
+    assert!((gradient(advice.unwrap().parse().unwrap()).unwrap() / expected - 1.0).abs() < 1e-9);
+}

@@ -1,9 +1,11 @@
 //! Random networks and operands, and their values and costs by plain loops.
 
 use std::collections::BTreeSet;
+use std::ops::{Add, Mul};
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use tensorops::ndarray::{ArrayD, Dimension, indices};
+use tensorops::num_traits::{One, Zero};
 use tensorops::prelude::*;
 use tensorops_workspace::networks::Labels;
 
@@ -46,7 +48,45 @@ pub fn integer(rng: &mut StdRng) -> i64 {
     rng.random_range(-2..=3)
 }
 
-pub fn contract<T: Scalar>(labels: &Labels, operands: &[ArrayD<T>]) -> ArrayD<T> {
+/// A number that is not negative, as its logarithm.
+#[derive(Clone, Copy)]
+pub struct LogSum(pub f64);
+
+impl Add for LogSum {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (high, low) = (self.0.max(other.0), self.0.min(other.0));
+        Self(if low.is_finite() { high + (low - high).exp().ln_1p() } else { high })
+    }
+}
+
+impl Mul for LogSum {
+    type Output = Self;
+
+    #[expect(clippy::suspicious_arithmetic_impl)]
+    fn mul(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Zero for LogSum {
+    fn zero() -> Self {
+        Self(f64::NEG_INFINITY)
+    }
+
+    fn is_zero(&self) -> bool {
+        self.0 == f64::NEG_INFINITY
+    }
+}
+
+impl One for LogSum {
+    fn one() -> Self {
+        Self(0.0)
+    }
+}
+
+pub fn contract<T: Copy + Zero + One>(labels: &Labels, operands: &[ArrayD<T>]) -> ArrayD<T> {
     let held = |label| labels.inputs.iter().any(|own| own.contains(&label));
     let ranges = (0..labels.extents.len()).map(|l| if held(l) { labels.extents[l] } else { 1 });
     let mut result = ArrayD::zeros(shape(labels, &labels.output));

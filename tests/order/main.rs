@@ -9,6 +9,7 @@ mod loops;
 mod memory;
 mod plans;
 mod process;
+mod scaled;
 mod search;
 mod slices;
 mod text;

@@ -1,7 +1,10 @@
 //! What capped runs really allocate. Each test has a process to itself, to be counted alone.
 
+use std::sync::Mutex;
+
 use peak_alloc::PeakAlloc;
-use tensorops::ndarray::{ArrayD, Ix0};
+use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use tensorops::ndarray::{Array1, Array2, ArrayD, Ix0, arr0};
 use tensorops::{ErrorKind, release_memory};
 use tensorops_ad::prelude::*;
 use tensorops_workspace::networks::Labels;
@@ -145,5 +148,102 @@ fn a_backward_pass_stays_within_four_times_the_cap() {
         assert!(uncapped > 6 * cap);
         let plan = capped(&labels, cap).unwrap();
         assert_within(4 * cap, &expected, || gradient(&plan));
+    });
+}
+
+/// Tensors of up to four axes, with odd extents and open labels.
+fn awkward_network(rng: &mut StdRng) -> Labels {
+    let extents: Vec<usize> =
+        (0..7).map(|_| [2, 7, 7, 16, 23, 37, 50][rng.random_range(0..7)]).collect();
+    let tensor =
+        |rng: &mut StdRng| (0..rng.random_range(2..=4)).map(|_| rng.random_range(0..7)).collect();
+    let inputs: Vec<Vec<usize>> = (0..rng.random_range(2..=9)).map(|_| tensor(rng)).collect();
+    let mut output: Vec<usize> = (0..7).filter(|l| inputs.concat().contains(l)).collect();
+    output.shuffle(rng);
+    output.truncate(rng.random_range(0..=4));
+    Labels { inputs, output, extents }
+}
+
+/// Runs a plan in several ways, and returns how many of them it took on. A plan of more than
+/// `most_work` multiplications is left out.
+fn runs_within(labels: &Labels, cap: usize, threads: usize, most_work: f64) -> usize {
+    let plan = labels.network().search().steps(3000).max_bytes::<f64>(cap).plan();
+    let is_quick = |plan: &Plan| plan.multiplications() + 2e5 * plan.slices() < most_work;
+    let Some(plan) = plan.ok().filter(is_quick) else { return 0 };
+    let filled = |own: &Vec<usize>| ArrayD::from_elem(loops::shape(labels, own), 0.5);
+    let operands: Vec<_> = labels.inputs.iter().map(filled).collect();
+    let reversed = |own: &Vec<usize>| filled(&own.iter().rev().copied().collect()).reversed_axes();
+    let transposed: Vec<_> = labels.inputs.iter().map(reversed).collect();
+    let target = Mutex::new(reversed(&labels.output));
+    let singles: Vec<_> = operands.iter().map(|a| a.mapv(|x| x as f32)).collect();
+    let complex = Mutex::new(filled(&labels.output).mapv(Complex64::from));
+    let ways: [&(dyn Fn() -> Result<(), Error> + Sync); 6] = [
+        &|| plan.run(&operands).map(drop),
+        &|| plan.run_into(&mut *target.lock().unwrap(), &transposed),
+        &|| plan.run_scaled(&operands).map(drop),
+        &|| plan.run_scaled(&transposed).map(drop),
+        &|| plan.run(&singles).map(drop),
+        &|| plan.run_into(&mut *complex.lock().unwrap(), &operands),
+    ];
+    let within = |(way, run): &(usize, _)| {
+        let (outcome, bytes): (Result<(), Error>, _) = peak(threads, run);
+        let Labels { inputs, output, extents } = labels;
+        assert!(bytes <= cap, "way {way}: {bytes} of {cap}, {inputs:?} {output:?} {extents:?}");
+        outcome.is_ok()
+    };
+    ways.into_iter().enumerate().filter(within).count()
+}
+
+#[test]
+fn random_plans_keep_within_small_caps() {
+    launched(&[vec![]], || {
+        let inputs = ["ed", "cfbe", "gg", "bbf", "ce", "ed", "ef", "abed", "bae", "cgad"];
+        let mut inputs =
+            Vec::from(inputs.map(|own| Vec::from_iter(own.bytes().map(|c| usize::from(c - b'a')))));
+        let output = inputs.pop().unwrap();
+        let labels = Labels { inputs, output, extents: vec![37, 23, 7, 7, 50, 23, 37] };
+        assert!(runs_within(&labels, 1_585_224, 1, f64::INFINITY) > 0);
+
+        let trial = |seed| {
+            let rng = &mut StdRng::seed_from_u64(seed);
+            let labels = awkward_network(rng);
+            let result = 8 * loops::shape(&labels, &labels.output).iter().product::<usize>();
+            let cap = result + f64::exp2(rng.random_range(16.0..20.5)) as usize;
+            if result > 1 << 21 { 0 } else { runs_within(&labels, cap, 1 + seed as usize % 3, 1e8) }
+        };
+        assert!((0..150).map(trial).sum::<usize>() > 200);
+    });
+}
+
+#[test]
+fn the_cap_holds_when_every_number_needs_an_exponent() {
+    launched(&[vec![]], || {
+        let (labels, cap) =
+            (Labels::closed(vec![vec![0, 1], vec![1, 2], vec![2, 0]], 100), 1 << 20);
+        let diagonal = |first: f64| {
+            let entry = |i: usize| if i == 0 { first } else { 1.0 / first };
+            Array2::from_diag(&Array1::from_shape_fn(100, entry))
+        };
+        let operands = [2_f64.powi(900), 2_f64.powi(-900), 1.0].map(diagonal);
+        let plan = capped(&labels, cap).unwrap();
+        assert_within(cap, &arr0(100.0).into_dyn(), || {
+            let scaled = plan.run_scaled(&operands).unwrap();
+            scaled.mantissa * f64::exp2(scaled.exponent as f64)
+        });
+        let error = capped(&labels, cap / 2).unwrap().run_scaled(&operands).unwrap_err();
+        assert!(error.to_string().contains("search again with a larger cap"), "{error}");
+    });
+}
+
+/// Sliced labels stay among a tensor's axes, so small tensors can have long lists.
+#[test]
+fn the_cap_holds_for_intermediates_of_many_axes() {
+    launched(&[vec![]], || {
+        let mut labels = Labels::lattice(12, 1);
+        labels.extents.iter_mut().step_by(8).for_each(|extent| *extent = 2);
+        for labels in [labels, Labels { extents: vec![1; 225], ..Labels::regular(150, 0) }] {
+            let caps = std::iter::successors(Some(1 << 18), |cap| Some(cap + cap / 16));
+            assert!(caps.take(40).map(|cap| runs_within(&labels, cap, 1, 1e8)).sum::<usize>() > 0);
+        }
     });
 }

@@ -1,11 +1,11 @@
-//! Sliced and scaled runs against plain loops and exact results.
+//! Sliced runs against plain loops.
 
 use std::ops::ControlFlow;
 
 use tensorops::ErrorKind;
-use tensorops::ndarray::{Array1, ArrayD, Axis, arr0};
+use tensorops::ndarray::{Axis, arr0};
 use tensorops::prelude::*;
-use tensorops_workspace::networks::{Labels, lattice_edges};
+use tensorops_workspace::networks::Labels;
 
 use crate::loops::{self, assert_close, on_threads};
 
@@ -70,30 +70,14 @@ fn progress_counts_the_slices_and_can_stop_the_run() {
     assert_eq!((seen, target), (vec![(0, 8), (1, 8), (2, 8), (3, 8)], arr0(7.0)));
 }
 
-/// A ring of n spins has Z = (2 cosh b)^n + (2 sinh b)^n, and frozen spins have Z = 2 e^(b bonds).
 #[test]
-fn a_scaled_run_holds_partition_functions_that_overflow() {
-    let bond = |b: f64| {
-        ArrayD::from_shape_fn(vec![2, 2], |at| if at[0] == at[1] { b.exp() } else { (-b).exp() })
-    };
-    let ring = Labels::closed((0..2000).map(|i| vec![i, (i + 1) % 2000]).collect(), 2);
-    let lattice = Labels::closed(lattice_edges(6).into_iter().map(Vec::from).collect(), 2);
-    let cases = [
-        (&ring, bond(1.0), 2000.0 * (2.0 * 1_f64.cosh()).ln()),
-        (&ring, bond(1.0) * 1e-300, 2000.0 * (2e-300 * 1_f64.cosh()).ln()),
-        (&lattice, bond(600.0), 2_f64.ln() + 600.0 * 60.0),
-    ];
-    for ((labels, bond, ln_z), slices) in cases.iter().flat_map(|case| [(case, 1), (case, 4)]) {
-        let plan = labels.network().search().min_slices(slices).plan().unwrap();
-        let z = plan.run_scaled(vec![bond; labels.inputs.len()]).unwrap();
-        assert!((z.ln_abs()[[]] - ln_z).abs() < 1e-12 * ln_z.abs());
-        assert!((1.0..2.0).contains(&z.mantissa[[]]));
+fn an_empty_sum_is_zero_whatever_the_other_operands_hold() {
+    let network = Network::from_einsum("a,a,sb,s->b", &[&[0], &[0], &[4, 2], &[4]]).unwrap();
+    let shapes: [&[usize]; 4] = [&[0], &[0], &[4, 2], &[4]];
+    let operands = shapes.map(|shape| tensorops::ndarray::ArrayD::from_elem(shape, f64::NAN));
+    for slices in [1, 4] {
+        let plan = network.search().min_slices(slices).plan().unwrap();
+        assert_eq!(Vec::from_iter(plan.run(&operands).unwrap()), [0.0; 2]);
+        assert_eq!(Vec::from_iter(plan.run_scaled(&operands).unwrap().mantissa), [0.0; 2]);
     }
-
-    let plan = Plan::new("i,i,i->", &[&[2], &[2], &[2]]).unwrap();
-    let large = Array1::from_elem(2, 2_f32.powi(120));
-    let cube = plan.run_scaled([&large; 3]).unwrap();
-    assert_eq!((cube.mantissa[[]], cube.exponent), (1.0, 361));
-    let zero = plan.run_scaled([&large, &Array1::zeros(2), &large]).unwrap();
-    assert_eq!((zero.mantissa[[]], zero.exponent), (0.0, 0));
 }

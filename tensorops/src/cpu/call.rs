@@ -91,13 +91,13 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// A call that overwrites its target, good for compiling only: its views need not be valid.
+    /// A call that is good for compiling only: its views need not be valid.
     ///
     /// # Safety
     /// No program may run on it.
     pub(super) unsafe fn unrunnable(
         operands: &'a [RawView<'a>],
-        target: RawView<'a>,
+        (target, beta): (RawView<'a>, Factor),
         element: &'static Element,
         kernel: Kernel,
     ) -> Self {
@@ -105,7 +105,7 @@ impl<'a> Call<'a> {
         Self {
             operands,
             target: Some(target),
-            factors: [Factor::ZERO, Factor::ONE, Factor::ZERO, Factor::ONE],
+            factors: [Factor::ZERO, Factor::ONE, beta, Factor::ONE],
             weights: &NONE,
             element,
             kernel,

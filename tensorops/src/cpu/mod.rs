@@ -1,4 +1,4 @@
-//! The CPU back end, on raw strided views. It is the only place with `unsafe`.
+//! The CPU back end, on raw strided views.
 //!
 //! A [`Schedule`] is compiled to a [`Program`] for exact layouts, and a program runs only on a
 //! [`Call`] with those layouts. That check is what makes every pointer below valid.
@@ -35,7 +35,7 @@ mod view;
 pub use buffer::Buffer;
 pub(crate) use call::Call;
 pub(crate) use element::Element;
-pub(crate) use footprint::Footprint;
+pub(crate) use footprint::{Footprint, Outline};
 pub use machine::Kernel;
 pub(crate) use machine::Machine;
 pub(crate) use memory::{Workspace, release_pool};

@@ -66,6 +66,11 @@ impl Program {
         self.ops.iter().map(Op::bytes).sum::<usize>() + size_of_val(&self.signature[..])
     }
 
+    /// The same for the op that holds the most.
+    pub(super) fn largest_op_bytes(&self) -> usize {
+        self.ops.iter().map(Op::bytes).max().unwrap_or(0)
+    }
+
     /// The workspace that a run takes on a pool of `threads`.
     pub(super) fn workspace_bytes(&self, threads: usize) -> usize {
         self.arena_bytes.saturating_add(self.workers.min(threads) * self.scratch_bytes)

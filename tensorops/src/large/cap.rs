@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::memory::{self, Need, Setting};
-use super::{Network, Runner, Split};
-use crate::cpu::{Element, Kernel};
+use super::measure::{Setting, row_major};
+use super::memory::Need;
+use super::{Network, Plan, Runner, Split};
+use crate::cpu::Element;
 use crate::error::{Error, refuse};
-use crate::order::{Cap, Slices};
+use crate::order::{Budget, Cap, Slices};
 use crate::scalar::Scalar;
-use crate::storage::View;
+use crate::storage::{Layout, View};
 
 /// A run cuts finer than its plan only while that takes at most this many times the effort.
 const MOST_SLOWDOWN: f64 = 16.0;
@@ -21,9 +22,8 @@ pub(super) struct Limit {
 }
 
 impl Limit {
-    /// What a search assumes: row-major operands, on the best kernel.
     pub fn setting(&self) -> Setting<'static> {
-        Setting { element: self.element, kernel: Kernel::Auto, stepwise: false, strides: &[] }
+        Setting::new(self.element)
     }
 
     pub fn cap<'a>(&self, need: &'a dyn Fn(&Slices) -> f64) -> Cap<'a> {
@@ -37,48 +37,65 @@ pub(super) fn bytes_of(network: &Network, slices: &Slices, setting: Setting<'_>)
     need.map_or(f64::INFINITY, |need| need.least())
 }
 
-/// The slices to run on these operands, the bytes allowed, and what the slices need. Whatever the
-/// search did not assume is measured again, and cut finer if it must be.
-pub(super) fn fitted<T: Scalar>(
-    runner: &Runner<'_>,
-    operands: &[View<'_, T>],
-    stepwise: bool,
-) -> Result<(Arc<Split>, f64, Need), Error> {
-    let plan = runner.plan();
+/// How a run keeps within its cap.
+#[derive(Clone)]
+pub(super) struct Fit {
+    pub split: Arc<Split>,
+    /// The cap.
+    pub bytes: f64,
+    pub need: Need,
+}
+
+impl Fit {
+    /// Checks the operands, and fits the runner's plan to them.
+    pub fn of<T: Scalar>(
+        runner: &Runner<'_>,
+        operands: &[View<'_, T>],
+        stepwise: bool,
+    ) -> Result<Self, Error> {
+        let plan = runner.plan();
+        plan.0.network.check(&Vec::from_iter(operands.iter().map(|a| a.layout().shape)))?;
+        let mut inputs = Vec::new();
+        if plan.is_capped() && !operands.iter().all(|a| is_row_major(a.layout()) && a.holds::<T>())
+        {
+            inputs.extend(operands.iter().map(|a| (a.layout().strides, !a.holds::<T>())));
+        }
+        let (kernel, assumed) = (runner.kernel(), Setting::new(Element::of::<T>()));
+        fitted(plan, Setting { kernel, stepwise, inputs: &inputs, ..assumed })
+    }
+}
+
+pub(super) fn is_row_major(Layout { shape, strides }: Layout<'_>) -> bool {
+    let mut axes = shape.iter().zip(strides).zip(row_major(shape));
+    axes.all(|((&extent, &stride), usual)| extent <= 1 || stride == usual)
+}
+
+/// Whatever the search did not assume is measured again, and cut finer if it must be.
+pub(super) fn fitted(plan: &Plan, setting: Setting<'_>) -> Result<Fit, Error> {
     let (network, sliced) = (&plan.0.network, plan.0.sliced.as_ref());
-    network.check(&Vec::from_iter(operands.iter().map(|a| a.layout().shape)))?;
     let whole = || Split::new(network, Slices::new(network.graph().after(plan.pairs())));
     let split = sliced.map_or_else(|| Arc::new(whole()), |sliced| Arc::clone(&sliced.split));
     let Some((Limit { bytes, element }, planned)) = sliced.and_then(|sliced| sliced.cap) else {
-        return Ok((split, f64::INFINITY, Need::default()));
+        return Ok(Fit { split, bytes: f64::INFINITY, need: Need::default() });
     };
-    let setting = Setting {
-        element: Element::of::<T>(),
-        kernel: runner.kernel(),
-        stepwise,
-        strides: &Vec::from_iter(operands.iter().map(|a| a.layout().strides)),
-    };
-    let assumed = element.id == setting.element.id && setting.kernel == Kernel::Auto && !stepwise;
-    let need = match assumed && memory::are_standard(operands) {
-        true => planned,
-        false => Need::of(&split, setting)?,
-    };
+    let setting = Setting { cap: bytes, ..setting };
+    let need = if setting.is_assumed(element) { planned } else { Need::of(&split, setting)? };
     if need.least() <= bytes {
-        return Ok((split, bytes, need));
+        return Ok(Fit { split, bytes, need });
     }
     let least = |slices: &Slices| bytes_of(network, slices, setting);
     let limit = Limit { bytes, element: setting.element };
     let finer = (least(&split.slices.finest()) <= bytes)
-        .then(|| limit.cap(&least).fit(split.slices.clone(), &mut Default::default()));
+        .then(|| limit.cap(&least).fit(split.slices.clone(), &mut Budget::default()));
     let finer = finer.flatten().map(|slices| Split::new(network, slices));
     let Some(finer) = finer.filter(|finer| finer.effort() <= MOST_SLOWDOWN * split.effort()) else {
         refuse!(
             TooLarge,
-            "with these operands and options the plan's slices need {:.0} bytes, \
+            "with these operands and options the plan's slices need at least {:.0} bytes, \
              past its cap of {bytes}: search again with a larger cap",
             need.least()
         );
     };
     let need = Need::of(&finer, setting)?;
-    Ok((Arc::new(finer), bytes, need))
+    Ok(Fit { split: Arc::new(finer), bytes, need })
 }

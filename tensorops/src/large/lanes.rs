@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::cap::fitted;
-use super::memory::{self, Spread};
-use super::{Runner, Split, Stage, Window};
+use super::cap::Fit;
+use super::measure::row_major;
+use super::memory::Spread;
+use super::{Cluster, Runner, Split, Stage, Window};
 use crate::context::Context;
 use crate::error::Error;
 use crate::scalar::Scalar;
@@ -32,45 +33,56 @@ impl<T: Scalar> Powered<T> {
     }
 }
 
-/// Sets `target` to `beta * target + alpha * source`, which has its shape.
-pub(super) fn add<T: Scalar>(
+/// Sets `target` to `beta * target + source`, which has its shape.
+fn add<T: Scalar>(
     target: &mut ViewMut<'_, T>,
-    [alpha, beta]: [T; 2],
+    beta: T,
     source: View<'_, T>,
     context: &mut Context,
 ) -> Result<(), Error> {
     let labels = &Vec::from_iter(0..source.layout().shape.len());
-    let output = Output { tensor: target, labels, alpha, beta };
+    let output = Output { tensor: target, labels, alpha: T::one(), beta };
     Host::add(output, Input { tensor: source, labels, conj: false }, context)
 }
 
+/// A row-major copy.
+pub(super) fn copy<T: Scalar>(
+    operand: View<'_, T>,
+    context: &mut Context,
+) -> Result<Dense<T>, Error> {
+    let mut copy = Powered::new(operand.layout().shape)?.dense;
+    add(&mut Host::write(&mut copy), T::zero(), operand, context)?;
+    Ok(copy)
+}
+
 /// Whether a run keeps an exponent beside its numbers.
-pub(super) trait Arithmetic<T: Scalar> {
+pub(super) trait Arithmetic<T: Scalar>: Sync {
     /// The exponent of zero.
     const LOWEST: i64;
-    /// Whether each step is a call of its own.
-    const STEPWISE: bool;
 
     /// Overwrites `result`, all but its exponent, which is returned.
     fn evaluate(
+        &self,
         stage: &Stage,
         operands: &[View<'_, T>],
         result: &mut Dense<T>,
         context: &mut Context,
     ) -> Result<i64, Error>;
 
-    /// Raises the exponent of `total` to at least `exponent`, and returns the factor that brings a
-    /// number with that exponent to the total's.
-    fn align(total: &mut Powered<T>, exponent: i64) -> T;
+    /// Gives two tensors the same exponent, so that they can be added.
+    fn align(&self, _total: &mut Powered<T>, _part: &mut Powered<T>) {}
+
+    /// Rescales `total` so that its exponent is at least `exponent`.
+    fn raise(&self, _total: &mut Powered<T>, _exponent: i64) {}
 }
 
 pub(super) struct Plain;
 
 impl<T: Scalar> Arithmetic<T> for Plain {
     const LOWEST: i64 = 0;
-    const STEPWISE: bool = false;
 
     fn evaluate(
+        &self,
         stage: &Stage,
         operands: &[View<'_, T>],
         result: &mut Dense<T>,
@@ -81,10 +93,6 @@ impl<T: Scalar> Arithmetic<T> for Plain {
             Host::assign(&mut Host::write(result), T::zero(), &sum, context).map(|()| 0)
         })
     }
-
-    fn align(_: &mut Powered<T>, _: i64) -> T {
-        T::one()
-    }
 }
 
 /// Room for one slice in progress.
@@ -93,15 +101,16 @@ struct Lane<T: Scalar> {
     part: Option<Powered<T>>,
 }
 
-struct Work<'a, T: Scalar> {
+struct Work<'a, T: Scalar, A> {
+    arithmetic: &'a A,
     split: &'a Split,
     operands: &'a [View<'a, T>],
     /// The results of the stages that run once.
     shared: Vec<Powered<T>>,
 }
 
-impl<T: Scalar> Work<'_, T> {
-    fn evaluate<A: Arithmetic<T>>(
+impl<T: Scalar, A: Arithmetic<T>> Work<'_, T, A> {
+    fn evaluate(
         &self,
         slice: u64,
         result: &mut Powered<T>,
@@ -115,56 +124,58 @@ impl<T: Scalar> Work<'_, T> {
             None if tensor < inputs => self.operands[tensor],
             None => Host::read(&self.shared[tensor - inputs].dense),
         });
-        let own = A::evaluate(each, &Vec::from_iter(views), &mut result.dense, context)?;
-        let exponents = self.shared.iter().map(|shared| shared.exponent);
-        result.exponent = exponents.fold(own, i64::saturating_add).max(A::LOWEST);
+        let own =
+            self.arithmetic.evaluate(each, &Vec::from_iter(views), &mut result.dense, context)?;
+        result.exponent = own + self.shared.iter().map(|shared| shared.exponent).sum::<i64>();
         Ok(())
     }
 
-    fn advance<A: Arithmetic<T>>(&self, lane: &mut Lane<T>, slice: u64) -> Result<(), Error> {
+    fn advance(&self, lane: &mut Lane<T>, slice: u64) -> Result<(), Error> {
         let shape = self.split.output_window(slice).shape;
         let fitting = lane.part.take().filter(|part| part.dense.shape() == &shape[..]);
         let part = lane.part.insert(fitting.map_or_else(|| Powered::new(&shape), Ok)?);
-        self.evaluate::<A>(slice, part, &mut lane.context)
+        self.evaluate(slice, part, &mut lane.context)
     }
 
     /// Adds these slices to `total`, one for each lane.
-    fn add_wave<A: Arithmetic<T>>(
+    fn add_wave(
         &self,
         slices: Range<u64>,
         lanes: &mut [Lane<T>],
         total: &mut Powered<T>,
     ) -> Result<(), Error> {
         let lanes = &mut lanes[..(slices.end - slices.start) as usize];
-        let advance = |(at, lane)| self.advance::<A>(lane, slices.start + at as u64);
+        let advance = |(at, lane)| self.advance(lane, slices.start + at as u64);
         match lanes {
             [lane] => advance((0, lane))?,
             _ => lanes.par_iter_mut().enumerate().try_for_each(advance)?,
         }
-        let strides = &memory::row_major(total.dense.shape());
+        let strides = &row_major(total.dense.shape());
         for (lane, slice) in lanes.iter_mut().zip(slices) {
-            let part = lane.part.as_ref().expect("the lane has run");
+            let part = lane.part.as_mut().expect("the lane has run");
             let Window { starts, shape } = &self.split.output_window(slice);
             let offset = starts.iter().zip(strides).map(|(i, &stride)| i * stride as usize).sum();
-            let factors = [A::align(total, part.exponent), T::one()];
+            self.arithmetic.align(total, part);
             let layout = Layout { shape, strides };
             let tensor = &mut ViewMut::strided(total.dense.elements_mut(), offset, layout);
-            add(tensor, factors, Host::read(&part.dense), &mut lane.context)?;
+            add(tensor, T::one(), Host::read(&part.dense), &mut lane.context)?;
         }
         Ok(())
     }
 }
 
+/// The sum of this process's slices, and the bytes that the plan caches keep of a capped run.
 pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     runner: &mut Runner<'_>,
     operands: &[View<'_, T>],
-) -> Result<Powered<T>, Error> {
-    let fitted = fitted(runner, operands, A::STEPWISE).and_then(|fit| Ok((fit.0.count()?, fit)));
-    let alone = super::Cluster::alone();
-    let cluster = runner.plan().cluster().unwrap_or(&alone);
-    let cuts = fitted.as_ref().ok().map(|(_, fit)| fit.0.fingerprint());
+    fit: Result<Fit, Error>,
+    arithmetic: &A,
+) -> Result<(Powered<T>, f64), Error> {
+    let cluster = runner.cluster();
+    let fit = fit.and_then(|fit| Ok((fit.split.count()?, fit)));
+    let cuts = fit.as_ref().ok().map(|(_, fit)| fit.split.fingerprint());
     let purpose = (cuts, type_name::<T>(), A::LOWEST);
-    let (count, (split, bytes, need)) = cluster.agree("running a plan", &purpose, fitted)?;
+    let (count, Fit { split, bytes, need }) = cluster.agree("running a plan", &purpose, fit)?;
 
     let own = cluster.share(count);
     let most_lanes =
@@ -172,7 +183,7 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
     let most_lanes = usize::try_from(most_lanes).unwrap_or(usize::MAX);
     let spread = need.spread(bytes, rayon::current_num_threads(), most_lanes);
 
-    let prepared = prepare::<T, A>(runner, &split, operands, spread, own.end - own.start);
+    let prepared = prepare(runner, &split, operands, arithmetic, spread, own.end - own.start);
     let (work, mut total) = cluster.agree("preparing slices", &(), prepared)?;
     let kernel = runner.kernel();
     let lane = |_| Lane {
@@ -184,16 +195,25 @@ pub(super) fn run<T: Scalar, A: Arithmetic<T>>(
         while !slices.is_empty() {
             let end = slices.end.min(slices.start + spread.lanes as u64);
             match count {
-                1 => work.evaluate::<A>(0, &mut total, &mut lanes[0].context)?,
-                _ => work.add_wave::<A>(slices.start..end, &mut lanes, &mut total)?,
+                1 => work.evaluate(0, &mut total, &mut lanes[0].context)?,
+                _ => work.add_wave(slices.start..end, &mut lanes, &mut total)?,
             }
             runner.report(end - own.start, own.end - own.start)?;
             slices.start = end;
         }
         Ok(())
     })?;
+    Ok((total, need.cached(spread)))
+}
+
+/// Adds up the totals of all processes.
+pub(super) fn gather<T: Scalar>(
+    cluster: &Cluster,
+    mut total: Powered<T>,
+    arithmetic: &impl Arithmetic<T>,
+) -> Result<Powered<T>, Error> {
     let highest = cluster.highest(total.exponent)?;
-    A::align(&mut total, highest);
+    arithmetic.raise(&mut total, highest);
     cluster.sum(total.dense.elements_mut())?;
     Ok(total)
 }
@@ -203,20 +223,21 @@ fn prepare<'a, T: Scalar, A: Arithmetic<T>>(
     runner: &mut Runner<'_>,
     split: &'a Split,
     operands: &'a [View<'a, T>],
+    arithmetic: &'a A,
     spread: Spread,
     slices: u64,
-) -> Result<(Work<'a, T>, Powered<T>), Error> {
+) -> Result<(Work<'a, T, A>, Powered<T>), Error> {
     runner.report(0, slices)?;
     let mut context = Context::new().with_kernel(runner.kernel()).with_workers(spread.workers_once);
     let evaluate = |stage: &Stage| {
         let views: Vec<_> = stage.inputs.iter().map(|&tensor| operands[tensor]).collect();
         let mut result = Powered::new(&split.shape(stage))?;
-        result.exponent = A::evaluate(stage, &views, &mut result.dense, &mut context)?;
+        result.exponent = arithmetic.evaluate(stage, &views, &mut result.dense, &mut context)?;
         Ok(result)
     };
     let shared = split.once.iter().map(evaluate).collect::<Result<_, Error>>()?;
     let mut total = Powered::new(&split.shape(&split.each))?;
     total.dense.elements_mut().fill(T::zero());
     total.exponent = A::LOWEST;
-    Ok((Work { split, operands, shared }, total))
+    Ok((Work { arithmetic, split, operands, shared }, total))
 }

@@ -1,11 +1,9 @@
 //! The bytes that a sliced run takes, and how many slices and threads a cap has room for.
 
-use super::{Network, Split, Stage};
-use crate::cpu::{Element, Footprint, Kernel};
+use super::measure::Setting;
+use super::{Split, Stage};
+use crate::cpu::Footprint;
 use crate::error::Error;
-use crate::notation::Axes;
-use crate::plan;
-use crate::storage::{Layout, View};
 
 /// For each tensor: lists of operands, and a finer split if the run makes one.
 const KEPT_PER_TENSOR: f64 = 384.0;
@@ -15,17 +13,6 @@ const COMPILING_PER_TENSOR: f64 = 1024.0;
 const PER_AXIS: f64 = 48.0;
 /// The plan cache's own tables, and the buffer for sums over a cluster.
 const BYTES_PER_RUN: f64 = 32768.0;
-
-/// What decides the memory of a run, beside the plan.
-#[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
-    pub element: &'static Element,
-    pub kernel: Kernel,
-    /// Whether each step is a call of its own.
-    pub stepwise: bool,
-    /// Those of the network's inputs. Empty stands for row-major.
-    pub strides: &'a [&'a [isize]],
-}
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,71 +37,19 @@ pub(super) struct Spread {
     /// The most threads on one step of a slice, and of a stage that runs once.
     pub workers: usize,
     pub workers_once: usize,
-}
-
-pub(super) fn row_major(shape: &[usize]) -> Vec<isize> {
-    let mut strides = vec![1_isize; shape.len()];
-    for axis in (1..shape.len()).rev() {
-        strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
-    }
-    strides
-}
-
-/// Whether the operands are what a plan assumes until it sees them.
-pub(super) fn are_standard<T: crate::Scalar>(operands: &[View<'_, T>]) -> bool {
-    operands.iter().all(|operand| {
-        let Layout { shape, strides } = operand.layout();
-        let axes = shape.iter().zip(strides).zip(row_major(shape));
-        let in_place = axes.into_iter().all(|((&n, &stride), usual)| n <= 1 || stride == usual);
-        in_place && operand.holds::<T>()
-    })
-}
-
-fn elements(shape: &[usize]) -> f64 {
-    shape.iter().map(|&extent| extent as f64).product()
-}
-
-/// What one stage takes with labels of these extents: its footprint, the bytes of its result, and
-/// the bytes that compiling it holds for a moment.
-fn measure(
-    network: &Network,
-    stage: &Stage,
-    extent: impl Fn(usize) -> usize,
-    setting: Setting<'_>,
-) -> Result<(Footprint, f64, f64), Error> {
-    let shape = |place| stage.labels(place).map(&extent).collect::<Axes>();
-    let shapes: Vec<Axes> = (0..=stage.inputs.len()).map(shape).collect();
-    let strides = |&tensor: &usize| {
-        let input = network.equation.operands.get(tensor);
-        match (setting.strides.get(tensor), input) {
-            (Some(given), _) => given.to_vec(),
-            (None, Some(input)) => row_major(&network.shape(&input.labels)),
-            (None, None) => Vec::new(),
-        }
-    };
-    let strides: Vec<_> = stage.inputs.iter().map(strides).chain([Vec::new()]).collect();
-    let layouts = shapes.iter().zip(&strides);
-    let mut layouts: Vec<_> = layouts.map(|(shape, strides)| Layout { shape, strides }).collect();
-    let target = layouts.pop().expect("the result is last");
-    let Setting { element, kernel, stepwise, .. } = setting;
-    let footprint =
-        stage.with_formula(|f| plan::footprint(f, &layouts, target, element, kernel, stepwise))?;
-    let axes: usize = shapes.iter().map(Axes::len).sum();
-    let compiling = COMPILING_PER_TENSOR * shapes.len() as f64 + PER_AXIS * axes as f64;
-    Ok((footprint, elements(target.shape) * element.size as f64, compiling))
+    /// Those of the pool.
+    threads: usize,
 }
 
 impl Need {
     /// Compiles every stage to see what it takes.
     pub fn of(split: &Split, setting: Setting<'_>) -> Result<Self, Error> {
-        let (network, size) = (&split.network, setting.element.size as f64);
+        let (network, whole) = (&split.network, &split.shape(&split.each));
         let (mut once, mut each) = (Footprint::default(), Footprint::default());
-        let (mut kept, mut part, mut compiling) = (0.0, 0.0_f64, 0.0_f64);
+        let (mut kept, mut part) = (0.0, 0.0_f64);
         for stage in &split.once {
-            let (footprint, result, passing) =
-                measure(network, stage, |label| network.extents[label], setting)?;
-            compiling = compiling.max(passing);
-            (once, kept) = (once.then(footprint), kept + result);
+            let (footprint, result) = setting.stage(network, stage, |l| network.extents[l])?;
+            (once, kept) = (once.then(footprint), kept + setting.bytes(&result));
         }
         // A short last range makes another kind of slice.
         let slices = &split.slices;
@@ -127,45 +62,57 @@ impl Need {
                     _ => width.min(whole),
                 }
             };
-            let (footprint, result, passing) = measure(network, &split.each, extent, setting)?;
-            compiling = compiling.max(passing);
-            (each, part) = (each.then(footprint), part.max(result));
+            let (footprint, result) = setting.stage(network, &split.each, extent)?;
+            each = each.then(footprint);
+            if slices.count() > 1.0 {
+                each = each.then(setting.addition(&result, whole)?);
+                part = part.max(setting.bytes(&result));
+            }
         }
         let operands = &network.equation.operands;
         let axes = operands.iter().map(|t| t.labels.len()).sum::<usize>() as f64;
         let bookkeeping = KEPT_PER_TENSOR * operands.len() as f64 + PER_AXIS * axes;
-        let result = elements(&split.shape(&split.each)) * size;
+        let compiling = |stage: &Stage| {
+            let tensors = 0..stage.inputs.len() + 1;
+            let axes: usize = tensors.clone().map(|place| stage.labels(place).count()).sum();
+            COMPILING_PER_TENSOR * tensors.len() as f64 + PER_AXIS * axes as f64
+        };
         Ok(Self {
-            fixed: result + kept + bookkeeping + once.program,
-            part: if slices.count() > 1.0 { part } else { 0.0 },
+            fixed: setting.held + setting.bytes(whole) + kept + bookkeeping,
+            compiling: split.once.iter().map(compiling).fold(compiling(&split.each), f64::max)
+                + once.then(each).drafts,
             once,
             each,
-            compiling,
+            part,
         })
     }
 
-    fn bytes(&self, spread: Spread, threads: usize) -> f64 {
+    /// What stays in the plan caches after a run.
+    pub fn cached(&self, spread: Spread) -> f64 {
+        self.once.program + spread.compilers() * self.each.program
+    }
+
+    fn bytes(&self, spread: Spread) -> f64 {
         let lane = self.part + self.each.workspace(spread.workers);
-        // Each thread that runs a slice compiles it for itself.
-        let compilers = if spread.lanes == 1 { 0.0 } else { threads as f64 };
-        let slices = spread.lanes as f64 * lane + compilers.max(1.0) * self.each.program;
-        let compiling = (1.0 + compilers) * (self.compiling + BYTES_PER_RUN);
-        self.fixed + compiling + slices.max(self.once.workspace(spread.workers_once))
+        let compilers = spread.compilers();
+        let slices = spread.lanes as f64 * lane + compilers * self.each.program;
+        let once = self.once.program + slices.max(self.once.workspace(spread.workers_once));
+        self.fixed + compilers * (self.compiling + BYTES_PER_RUN) + once
     }
 
     /// The bytes on one thread.
     pub fn least(&self) -> f64 {
-        self.bytes(Spread::SERIAL, 1)
+        self.bytes(Spread::SERIAL)
     }
 
     /// The most use of `threads` within `cap` bytes, on at most `most_lanes` slices at once.
     pub fn spread(&self, cap: f64, threads: usize, most_lanes: usize) -> Spread {
-        let mut spread = Spread::SERIAL;
+        let mut spread = Spread { threads, ..Spread::SERIAL };
         let mut raise = |field: fn(&mut Spread) -> &mut usize, most: usize| {
             while *field(&mut spread) < most {
                 let mut more = spread;
                 *field(&mut more) += 1;
-                if self.bytes(more, threads) > cap {
+                if self.bytes(more) > cap {
                     break;
                 }
                 spread = more;
@@ -179,5 +126,10 @@ impl Need {
 }
 
 impl Spread {
-    const SERIAL: Self = Self { lanes: 1, workers: 1, workers_once: 1 };
+    const SERIAL: Self = Self { lanes: 1, workers: 1, workers_once: 1, threads: 1 };
+
+    /// The threads that compile a slice for themselves: the caller, and any that runs one beside it.
+    fn compilers(self) -> f64 {
+        if self.lanes == 1 { 1.0 } else { 1.0 + self.threads as f64 }
+    }
 }

@@ -4,15 +4,19 @@ mod cap;
 mod cluster;
 mod describe;
 mod lanes;
+mod measure;
 mod memory;
 mod network;
 mod plan;
+mod powers;
+mod rescaling;
 mod runner;
 mod scaled;
 mod search;
 #[cfg(feature = "mpi")]
 mod session;
 mod split;
+mod wide;
 #[cfg(feature = "mpi")]
 mod world;
 

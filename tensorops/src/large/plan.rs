@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::cap::Limit;
 use super::memory::Need;
-use super::split::Id;
+use super::split::{Id, MOST_SLICES};
 use super::{Cluster, Network, Runner, Scaled, Split};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::front::Product;
 use crate::notation::{Equation, Formula};
 use crate::order::{self, Constraints, Pair, Slices};
@@ -15,6 +15,10 @@ use crate::storage::{Host, Operands, OperandsOf, Target};
 
 /// The steps of a backward pass may hold this many times the cap in one slice's intermediates.
 const GRADIENT_ROOM: f64 = 1.5;
+/// A backward pass is refused if fitting it makes the effort this many times the forward pass's...
+const MOST_GRADIENT_SLOWDOWN: f64 = 1024.0;
+/// ...and more than this, which takes minutes.
+const BEARABLE_EFFORT: f64 = 1e12;
 
 /// A contraction whose order is settled, for operands of fixed shapes.
 ///
@@ -109,7 +113,12 @@ impl Plan {
         self.runner().run_into(target, operands)
     }
 
-    /// Contracts arrays of floats into a mantissa and a power of two, which cannot overflow.
+    /// Contracts arrays of floats into a mantissa and a power of two. Nothing overflows on the way,
+    /// and nothing underflows that would change the result.
+    ///
+    /// If the numbers within one tensor are too far apart for a float, the slices run a second
+    /// time to see whether the smallest matter. If they do, a third run gives every number an
+    /// exponent of its own, on plain loops.
     ///
     /// # Errors
     /// As for [`Self::run`].
@@ -186,6 +195,10 @@ impl Plan {
         slices.labels().map(|l| (l, slices.order.extents[l] as usize)).collect()
     }
 
+    pub(super) fn is_capped(&self) -> bool {
+        self.0.sliced.as_ref().is_some_and(|sliced| sliced.cap.is_some())
+    }
+
     /// The cluster that shares the slices.
     #[doc(hidden)]
     pub fn cluster(&self) -> Option<&Cluster> {
@@ -204,8 +217,20 @@ impl Plan {
             // Cotangents of each size come on top, and stay in the pool between slices.
             let held = |s: &Slices| s.order.written() + 4.0 * s.order.largest();
             let room = GRADIENT_ROOM * limit.bytes / element_bytes as f64;
-            while held(&slices) > room && slices.narrow(0.0, rng) {}
-            Arc::new(Split::new(&self.0.network, slices))
+            let ample = held(&slices) / room * limit.bytes;
+            while held(&slices) > room && slices.count() <= MOST_SLICES && slices.narrow(0.0, rng) {
+            }
+            let mut split = Split::new(&self.0.network, slices);
+            if split.effort() > BEARABLE_EFFORT.max(MOST_GRADIENT_SLOWDOWN * sliced.split.effort())
+            {
+                let advice = format_args!(
+                    "within the plan's cap, its gradient would take more than {MOST_GRADIENT_SLOWDOWN} \
+                     times the work of its value: search again with a cap of {:.0} bytes or more",
+                    ample.ceil()
+                );
+                split.refusal = Some(Error::new(ErrorKind::TooLarge, advice));
+            }
+            Arc::new(split)
         };
         Arc::clone(sliced.finer[(element_bytes / 8).min(2)].get_or_init(finer))
     }

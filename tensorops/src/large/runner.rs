@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use ndarray::IxDyn;
 use num_complex::ComplexFloat;
 
+use super::cap::{Fit, is_row_major};
 use super::lanes::{self, Plain};
-use super::scaled::Rescaling;
-use super::{Plan, Scaled};
+use super::{Cluster, Plan, Scaled, scaled};
 use crate::context::Context;
 use crate::cpu::Kernel;
 use crate::error::{Error, refuse};
@@ -107,8 +107,7 @@ impl<'a> Runner<'a> {
         L: OperandsOf<Host>,
         L::Elem: ComplexFloat,
     {
-        let total = lanes::run::<_, Rescaling>(&mut self, &operands.as_operands::<L::Elem>())?;
-        Ok(Scaled::new(total))
+        scaled::run(&mut self, &operands.as_operands::<L::Elem>())
     }
 
     #[inline]
@@ -140,15 +139,15 @@ impl<'a> Runner<'a> {
             }
             Ok(())
         };
-        match self.plan.cluster() {
-            Some(cluster) => cluster.agree("running a plan into a target", &(), fits())?,
-            None => fits()?,
-        }
+        self.cluster().agree("running a plan into a target", &(), fits())?;
+        // The tuned kernels' tables and buffers for a permutation are no part of the plan.
+        let is_tight = self.plan.is_capped() && !is_row_major(K::target_layout(target));
+        let kernel = if is_tight { Kernel::Loops } else { self.kernel() };
         let result = K::run_sliced(self, operands)?;
         let [alpha, beta] = [T::one(), T::zero()].map(Coefficient::constant);
         let output = Output { tensor: target, labels, alpha, beta };
         let input = Input { tensor: K::read(&result), labels, conj: false };
-        K::add(output, input, &mut Context::new().with_kernel(self.kernel()).with_workers(1))
+        K::add(output, input, &mut Context::new().with_kernel(kernel).with_workers(1))
     }
 
     #[inline]
@@ -159,6 +158,10 @@ impl<'a> Runner<'a> {
             refuse!(Stopped, "the run was stopped after {done} of {total} slices");
         }
         Ok(())
+    }
+
+    pub(super) fn cluster(&self) -> Cluster {
+        self.plan.cluster().cloned().unwrap_or_else(Cluster::alone)
     }
 
     #[doc(hidden)]
@@ -176,6 +179,8 @@ impl<'a> Runner<'a> {
         &mut self,
         operands: &[View<'_, T>],
     ) -> Result<Dense<T>, Error> {
-        lanes::run::<T, Plain>(self, operands).map(|total| total.dense)
+        let fit = Fit::of(self, operands, false);
+        let (share, _) = lanes::run(self, operands, fit, &Plain)?;
+        lanes::gather(&self.cluster(), share, &Plain).map(|total| total.dense)
     }
 }

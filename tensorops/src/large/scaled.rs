@@ -1,27 +1,24 @@
-//! Runs that keep a power of two beside every tensor, so that nothing overflows or underflows.
+//! Runs whose result is a mantissa and a power of two, and so neither overflows nor underflows.
 
 use std::f64::consts::LN_2;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ndarray::ArrayD;
 use num_complex::ComplexFloat;
 use num_traits::{Float, ToPrimitive};
 
-use super::Stage;
-use super::lanes::{Arithmetic, Powered, add};
+use super::Runner;
+use super::cap::{Fit, fitted};
+use super::lanes::{self, Plain, Powered, copy};
+use super::measure::Setting;
+use super::powers::{Floating, Span, shift};
+use super::rescaling::Rescaling;
+use super::wide::{Wide, ZERO_EXPONENT};
 use crate::context::Context;
-use crate::cpu::Element;
+use crate::cpu::{Element, Kernel};
 use crate::error::Error;
-use crate::plan::{self, Read, Source};
 use crate::scalar::Scalar;
-use crate::storage::{Dense, Host, Input, Output, Storage, View};
-
-/// The exponent of a tensor of zeros: any other outweighs it.
-const ZERO: i64 = i64::MIN / 4;
-/// An intermediate whose largest element is within this many powers of two of 1 is left as it is.
-/// Even in `f32`, a product of two such is far from the ends of the range.
-const SLACK: i64 = 16;
-/// Every float type holds `2^k` for `k` up to this size.
-const LONGEST_SHIFT: i64 = 120;
+use crate::storage::{Host, Storage, View};
 
 /// The tensor `mantissa * 2^exponent`, from [`Plan::run_scaled`](crate::Plan::run_scaled).
 #[derive(Clone, Debug, PartialEq)]
@@ -33,12 +30,10 @@ pub struct Scaled<T> {
 }
 
 impl<T: Scalar + ComplexFloat> Scaled<T> {
-    pub(super) fn new(mut total: Powered<T>) -> Self {
-        let exponent = total.exponent + normalise(&mut total.dense, 0);
-        Self {
-            mantissa: Host::finish(total.dense),
-            exponent: if exponent < ZERO / 2 { 0 } else { exponent },
-        }
+    fn new(Powered { mut dense, exponent }: Powered<T>) -> Self {
+        let greatest = Span::of(dense.elements_mut()).map(|span| span.greatest);
+        shift(dense.elements_mut(), -greatest.unwrap_or(0));
+        Self { mantissa: Host::finish(dense), exponent: greatest.map_or(0, |own| exponent + own) }
     }
 
     /// The natural logarithm of each element's absolute value.
@@ -46,105 +41,76 @@ impl<T: Scalar + ComplexFloat> Scaled<T> {
         let ln = |x: &T| x.abs().to_f64().map_or(f64::NAN, f64::ln);
         self.mantissa.map(|x| ln(x) + self.exponent as f64 * LN_2)
     }
-}
 
-/// `2^power`, for a power of at most [`LONGEST_SHIFT`]. Low powers give zero.
-fn power_of_two<T: Scalar>(power: i64) -> T {
-    T::from_float(f64::exp2(power as f64)).expect("a float holds this power of two")
-}
-
-/// Multiplies by `2^power`, which rounds nothing.
-fn shift<T: Scalar>(tensor: &mut Dense<T>, power: i64) {
-    let mut left = power.max(-20 * LONGEST_SHIFT);
-    while left != 0 {
-        let part = left.clamp(-LONGEST_SHIFT, LONGEST_SHIFT);
-        let factor: T = power_of_two(part);
-        tensor.elements_mut().iter_mut().for_each(|x| *x = *x * factor);
-        left -= part;
+    /// Lets two results be compared without room for both.
+    fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.exponent.hash(&mut hasher);
+        for part in self.mantissa.iter().flat_map(|x| [x.re(), x.im()]) {
+            // Adding zero drops the sign of a zero.
+            Float::integer_decode(part + num_traits::zero()).hash(&mut hasher);
+        }
+        hasher.finish()
     }
 }
 
-/// Divides by the power of two of the largest element, unless that is within `slack` of 1, and
-/// returns the exponent taken out.
-fn normalise<T: Scalar + ComplexFloat>(tensor: &mut Dense<T>, slack: i64) -> i64 {
-    let size = |x: &T| Float::max(Float::abs(x.re()), Float::abs(x.im()));
-    let sizes = tensor.elements_mut().iter().map(size);
-    let largest = sizes.fold(num_traits::zero(), |most, x| if x > most { x } else { most });
-    if Float::is_infinite(largest) {
-        return 0;
-    }
-    let (mantissa, exponent, _) = Float::integer_decode(largest);
-    let Some(leading) = mantissa.checked_ilog2() else {
-        return ZERO;
+/// One exponent for each tensor is enough, unless a tensor's numbers are too far apart and its
+/// smallest ones matter. Only then does each number get an exponent, at the price of plain loops.
+pub(super) fn run<T: Floating>(
+    runner: &mut Runner<'_>,
+    operands: &[View<'_, T>],
+) -> Result<Scaled<T>, Error> {
+    let (cluster, fit) = (runner.cluster(), Fit::of(runner, operands, true));
+    let mut run = |rescaling| {
+        let (share, cached) = lanes::run(runner, operands, fit.clone(), rescaling)?;
+        lanes::gather(&cluster, share, rescaling).map(|total| (Scaled::new(total), cached))
     };
-    let power = i64::from(exponent) + i64::from(leading);
-    if power.abs() <= slack {
-        return 0;
+    let (rescaling, probing) = (Rescaling::default(), Rescaling::probing());
+    let (first, _) = run(&rescaling)?;
+    if !cluster.any(rescaling.may_have_underflowed())? {
+        return Ok(first);
     }
-    shift(tensor, -power);
-    power
+    let digest = first.digest();
+    drop(first);
+    let (probed, cached) = run(&probing)?;
+    if !cluster.any(probed.digest() != digest)? {
+        return Ok(probed);
+    }
+    drop(probed);
+    run_wide(runner, operands, cached).map(Scaled::new)
 }
 
-pub(super) struct Rescaling;
+/// Runs on [`Wide`] numbers. Earlier runs have left `cached` bytes, which count against the cap.
+fn run_wide<T: Floating>(
+    runner: &mut Runner<'_>,
+    operands: &[View<'_, T>],
+    cached: f64,
+) -> Result<Powered<T>, Error> {
+    let (cluster, network) = (runner.cluster(), &runner.plan().0.network);
+    let sizes = || network.equation.operands.iter().map(|operand| network.elements(operand));
+    let copies = sizes().sum::<f64>() * size_of::<Wide<T>>() as f64;
+    // An operand on its way in, or the result on its way out.
+    let passing = sizes().fold(network.elements(&network.equation.output), f64::max);
+    let setting = Setting {
+        held: cached + copies + passing * size_of::<T>() as f64,
+        ..Setting::new(Element::of::<Wide<T>>())
+    };
+    let context = &mut Context::new().with_kernel(Kernel::Loops);
+    let widen = |&operand| {
+        let narrow: ArrayD<T> = Host::finish(copy(operand, context)?);
+        Ok(narrow.mapv(|x| Wide::new(x, 0)))
+    };
+    let prepared = fitted(runner.plan(), setting)
+        .and_then(|fit| Ok((fit, operands.iter().map(widen).collect::<Result<Vec<_>, Error>>()?)));
+    let (fit, operands) = cluster.agree("widening the operands", &(), prepared)?;
+    let operands: Vec<View<'_, Wide<T>>> = operands.iter().map(|array| View::of(array)).collect();
+    let mut wide = lanes::run(runner, &operands, Ok(fit), &Plain)?.0.dense;
 
-impl<T: Scalar + ComplexFloat> Arithmetic<T> for Rescaling {
-    const LOWEST: i64 = ZERO;
-    const STEPWISE: bool = true;
-
-    fn evaluate(
-        stage: &Stage,
-        operands: &[View<'_, T>],
-        result: &mut Dense<T>,
-        context: &mut Context,
-    ) -> Result<i64, Error> {
-        let layouts: Vec<_> = operands.iter().map(View::layout).collect();
-        let (element, kernel) = (Element::of::<T>(), context.kernel());
-        let schedule =
-            stage.with_formula(|f| plan::cached_schedule(f, &layouts, None, element, kernel))?;
-        let (steps, mut exponent) = (&schedule.terms[0], 0_i64);
-        let mut results: Vec<Option<Dense<T>>> = Vec::with_capacity(steps.len());
-        let (alpha, beta) = (T::one(), T::zero());
-        for (number, step) in steps.iter().enumerate() {
-            let mut taken = Vec::with_capacity(2);
-            for Read { source, labels, .. } in &step.inputs {
-                let mut tensor = match *source {
-                    Source::Step(earlier) => {
-                        results[earlier].take().expect("a result is read once")
-                    }
-                    Source::Operand(position) => copy(operands[position], context)?,
-                };
-                exponent = exponent.saturating_add(normalise(&mut tensor, SLACK));
-                taken.push((tensor, labels));
-            }
-            let fresh = || Powered::new(&schedule.shape_of(&step.labels)).map(|new| new.dense);
-            let mut own = (number + 1 < steps.len()).then(fresh).transpose()?;
-            let tensor = &mut Host::write(own.as_mut().unwrap_or(result));
-            let output = Output { tensor, labels: &step.labels, alpha, beta };
-            let input = |side: usize| Input {
-                tensor: Host::read(&taken[side].0),
-                labels: taken[side].1,
-                conj: false,
-            };
-            match taken.len() {
-                1 => Host::trace(output, input(0), context)?,
-                _ => Host::contract(output, input(0), input(1), context)?,
-            }
-            results.push(own);
-        }
-        Ok(exponent.saturating_add(normalise(result, SLACK)).max(ZERO))
+    let mut total = cluster.agree("narrowing the result", &(), Powered::new(wide.shape()))?;
+    let wide = wide.elements_mut();
+    total.exponent = wide.iter().map(|x| x.exponent).fold(ZERO_EXPONENT, i64::max);
+    for (narrow, wide) in total.dense.elements_mut().iter_mut().zip(wide) {
+        *narrow = wide.in_units_of(total.exponent);
     }
-
-    fn align(total: &mut Powered<T>, exponent: i64) -> T {
-        if exponent > total.exponent {
-            shift(&mut total.dense, total.exponent - exponent);
-            total.exponent = exponent;
-        }
-        power_of_two(exponent - total.exponent)
-    }
-}
-
-fn copy<T: Scalar>(operand: View<'_, T>, context: &mut Context) -> Result<Dense<T>, Error> {
-    let mut copy = Powered::new(operand.layout().shape)?.dense;
-    add(&mut Host::write(&mut copy), [T::one(), T::zero()], operand, context)?;
-    Ok(copy)
+    lanes::gather(&cluster, total, &Rescaling::default())
 }

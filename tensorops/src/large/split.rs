@@ -9,10 +9,12 @@ use rustc_hash::FxBuildHasher;
 use super::Network;
 use crate::error::{Error, refuse};
 use crate::notation::{Axes, Equation, Formula, Indexed, Key, Name, Numbering};
-use crate::order::{Pair, Slices};
+use crate::order::{Graph, Pair, Slices};
 
 /// What one step costs beyond its arithmetic, in multiplications.
 const STEP_OVERHEAD: f64 = 2000.0;
+/// The most that a float counts exactly.
+pub(super) const MOST_SLICES: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// A key that no other equation has had, so the plan cache need not look at labels.
 #[derive(Debug)]
@@ -107,10 +109,16 @@ pub struct Split {
     cuts: Vec<Cut>,
     /// For each operand of `each`, whether it has a cut label.
     is_cut: Vec<bool>,
+    /// Why these slices are not to be run.
+    pub(super) refusal: Option<Error>,
 }
 
 impl Split {
-    pub(super) fn new(network: &Network, slices: Slices) -> Self {
+    pub(super) fn new(network: &Network, mut slices: Slices) -> Self {
+        // An empty sum is zero whatever the operands hold. In stages, a NaN would multiply that zero.
+        if network.extents.contains(&0) {
+            slices = Slices::new(Graph { extents: slices.whole, ..slices.order });
+        }
         let (order, operands) = (&slices.order, &network.equation.operands);
         let (inputs, varying) = (order.inputs(), slices.varying());
         let legs = |tensor: usize| order.legs[tensor].iter().map(|&l| l as usize).collect::<Axes>();
@@ -143,6 +151,7 @@ impl Split {
             each,
             network: network.clone(),
             slices,
+            refusal: None,
         }
     }
 
@@ -151,8 +160,9 @@ impl Split {
     /// # Errors
     /// If there are more than could ever be run.
     pub fn count(&self) -> Result<u64, Error> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
         let count = self.slices.count();
-        if count > (1_u64 << f64::MANTISSA_DIGITS) as f64 {
+        if count > MOST_SLICES {
             refuse!(TooLarge, "this plan has {count:.1e} slices, too many to run");
         }
         Ok(count as u64)

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::cpu::{Call, Element, Fitted, Footprint, Kernel, Machine, Program};
+use crate::cpu::{Call, Element, Fitted, Footprint, Kernel, Machine, Outline, Program};
 pub(crate) use crate::cpu::{Read, Schedule, Source, Step};
 use crate::error::Error;
 use crate::notation::Formula;
@@ -79,21 +79,25 @@ fn find_program(formula: &Formula<'_>, call: &Call<'_>) -> Result<Rc<Entry<Progr
     )
 }
 
-/// The memory that overwriting `target` would take, in one call or step by step.
+/// The steps that a call would take.
+pub(crate) fn schedule(
+    formula: Formula<'_>,
+    call: &Outline<'_>,
+    element: &Element,
+    kernel: Kernel,
+) -> Result<Schedule, Error> {
+    build(formula, call.operands, Some(call.target), &Machine::new(element, kernel)?)
+}
+
+/// The memory that a call would take.
 pub(crate) fn footprint(
     formula: Formula<'_>,
-    layouts: &[Layout<'_>],
-    target: Layout<'_>,
+    call: &Outline<'_>,
     element: &'static Element,
     kernel: Kernel,
-    stepwise: bool,
 ) -> Result<Footprint, Error> {
-    let machine = Machine::new(element, kernel)?;
-    let schedule = build(formula, layouts, Some(target), &machine)?;
-    Ok(match stepwise {
-        true => Footprint::stepwise(&schedule, layouts, element, &machine),
-        false => Footprint::of(&schedule, layouts, target, element, &machine),
-    })
+    let schedule = schedule(formula, call, element, kernel)?;
+    Ok(Footprint::of(&schedule, call, element, &Machine::new(element, kernel)?))
 }
 
 /// The steps for a call on any storage, from the cache if they are there.
