@@ -32,7 +32,8 @@ pub fn minimise(
     let mut start: Vec<f64> = (0..2 * bond.pow(4)).map(|_| rng.random_range(0.0..0.2)).collect();
     start[0] = 1.0;
 
-    let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20).with_tolerance_grad(1e-5)?;
+    let line_search = MoreThuenteLineSearch::new().with_width_tolerance(0.5)?;
+    let solver = LBFGS::new(line_search, 50).with_tolerance_grad(1e-5)?;
     let problem = Problem { evaluate: &evaluate, last: RefCell::default() };
     let result = Executor::new(problem, solver)
         .configure(|state| state.param(start).max_iters(iterations))

@@ -26,6 +26,12 @@ impl<'a> Request<'a> {
         self.roots.iter().zip(self.seeds).filter_map(|(root, seed)| Some((root, seed.clone()?)))
     }
 
+    /// The size of the roots' terms in the sum that is differentiated, or 0 if that is not finite.
+    fn size(&self) -> f64 {
+        let terms = self.seeded().map(|(root, seed)| (seed.detached() * &root.detached()).size());
+        Some(terms.fold(0.0, f64::hypot)).filter(|size| size.is_finite()).unwrap_or(0.0)
+    }
+
     /// The cotangent of each target.
     pub fn pull_back(self, targets: &[Node]) -> Result<Vec<Option<Node>>, Error> {
         let tape = Tape::between(self.roots, targets);
@@ -35,11 +41,13 @@ impl<'a> Request<'a> {
 
     fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
         let (mut care, mut masks) = (Care::Quick, false);
+        let result = if History::of(self.roots).branches { self.size() } else { 0.0 };
         loop {
             let sweep = Sweep {
                 care,
                 checks: true,
                 allows_limits: self.allows_limits,
+                result,
                 ..Sweep::plain(self.recording || care > Care::Quick)
             };
             let reads = self.seeded().filter(|_| masks).map(|(root, seed)| (root, reads_of(&seed)));

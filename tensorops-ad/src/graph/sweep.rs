@@ -49,6 +49,9 @@ pub(crate) struct Sweep<'a> {
     pub checks: bool,
     /// Whether the cotangents, if recorded, show all that they depend on, as a limit needs.
     pub allows_limits: bool,
+    /// The size of what is differentiated, or 0 if it is not known. Where that is stationary, cotangents
+    /// are only its rounding, and their own size says nothing.
+    pub result: f64,
     pub rerun: Option<&'a Rerun<'a>>,
 }
 
@@ -61,6 +64,7 @@ impl Sweep<'_> {
             care: Care::Quick,
             checks: false,
             allows_limits: false,
+            result: 0.0,
             rerun: None,
         }
     }

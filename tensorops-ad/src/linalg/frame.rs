@@ -70,7 +70,8 @@ impl Frame {
         &self,
         a: &Node,
         spectrum: &Spectrum,
-        mut parts: [Node; 2], terms: Node,
+        mut parts: [Node; 2],
+        terms: Node,
     ) -> Result<Vec<Node>, Error> {
         let (side, nonzero, size) = (self.side, spectrum.nonzero, a.shape()[self.side]);
         parts.swap(0, side);
@@ -166,7 +167,10 @@ impl Rule for Twins {
         if let Some(rest) = rest {
             pull.add(0, rest);
             let count = pull.sum(2).1.shape[0];
-            pull.add(2, product(&frame.first_columns(count).adjoint(), &g[0].first_columns(count))?);
+            pull.add(
+                2,
+                product(&frame.first_columns(count).adjoint(), &g[0].first_columns(count))?,
+            );
         }
         Ok(())
     }

@@ -18,6 +18,12 @@ pub fn rounding(epsilon: f64) -> f64 {
     epsilon.powf(5.0 / 6.0)
 }
 
+/// The size to judge a sum by, given that of its terms, which are derivatives by a turn of unit vectors.
+/// Terms far below the result may be nothing but its rounding.
+pub fn size_of_terms(pull: &Pull<'_>, size: f64, epsilon: f64) -> f64 {
+    size.max(epsilon.cbrt() * pull.sweep.result)
+}
+
 /// Zeros in place of the matrix `term`, or none if no later sweep can tell. `remedy` gives the care with
 /// which an entry's derivative is let through.
 ///

@@ -7,6 +7,7 @@
 use fastrand::Rng;
 use tensorops::{Cut, Error};
 
+use super::gate::size_of_terms;
 use super::matrices::{beside, inverse, product, table, without_span};
 use super::spectrum::Spectrum;
 use crate::failure::refuse;
@@ -202,7 +203,7 @@ impl Rule for Completed {
                 &without_span(&whole.detached(), g_null)?.adjoint(),
                 &(-overlaps.adjoint() + &overlaps),
             );
-            if torques.matters_beside(g.size()) {
+            if torques.matters_beside(size_of_terms(pull, g.size(), g.kind().epsilon())) {
                 refuse!(
                     Gradient,
                     "the vectors of this decomposition have no derivative: a kept singular value is zero, and the \

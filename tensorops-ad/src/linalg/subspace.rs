@@ -17,7 +17,7 @@ use std::sync::Arc;
 use num_complex::Complex64;
 use tensorops::Error;
 
-use super::gate::{DEPENDS_ON_BASIS, gated, rounding};
+use super::gate::{DEPENDS_ON_BASIS, gated, rounding, size_of_terms};
 use super::matrices::{add_product, numbers, product, table};
 use super::resolvent::{Point, Resolvent, inner, outer};
 use super::spectrum::Spectrum;
@@ -96,10 +96,11 @@ impl Kept {
     }
 
     /// Moves the derivative by each vector's phase to the imaginary part of its pivot, which fixes the phase.
-    fn fix_phases(&self, at: &Point, g: &mut [Node], scales: &[f64]) {
+    fn fix_phases(&self, at: &Point, g: &mut [Node], of_core: Option<&Node>, scales: &[f64]) {
         let Some(pivots) = &self.pivots else { return };
         let count = [scales.len()];
         let overlaps = at.sides.iter().zip(&*g).map(|(w, g)| (w.clone().conj() * g).sum_to(&count));
+        let overlaps = overlaps.chain(of_core.map(Node::diagonal));
         let spins = overlaps.reduce(|a, b| a + &b).expect("there is a side").imaginary_part();
         // A small pivot would magnify what is only rounding.
         let (sizes, noise) = (numbers(&spins), rounding(self.gaps.epsilon));
@@ -127,9 +128,8 @@ impl Kept {
     }
 
     /// Whether a turn within a multiplet of equal values changes the result by far more than rounding.
-    fn depends_on_basis(&self, torque: &Torque) -> bool {
-        let (count, least) =
-            (torque.scales.len(), self.gaps.epsilon.cbrt() * torque.greatest_scale());
+    fn depends_on_basis(&self, torque: &Torque, size: f64) -> bool {
+        let (count, least) = (torque.scales.len(), self.gaps.epsilon.cbrt() * size);
         (0..count).any(|i| (0..=i).any(|j| self.resolvent.joins(i, j) && torque.at(i, j) > least))
     }
 
@@ -180,17 +180,19 @@ impl Rule for Kept {
         let mut g = pull.cotangents();
         let (terms, mut g_core) = (g.pop().flatten(), g.pop().flatten());
         let mut g = at.or_zeros(g);
-        let (scales, share) = (self.scales(&g, g_core.as_ref(), terms.as_ref()), 1.0 / g.len() as f64);
-        self.fix_phases(&at, &mut g, &scales);
+        let (scales, share) =
+            (self.scales(&g, g_core.as_ref(), terms.as_ref()), 1.0 / g.len() as f64);
+        // A turn of the vectors turns the core too.
+        let commutator = |g: &Node| Ok::<_, Error>(product(&at.core, g)? - &product(g, &at.core)?);
+        let of_core = g_core.as_ref().map(commutator).transpose()?;
+        self.fix_phases(&at, &mut g, of_core.as_ref(), &scales);
 
         let overlaps = inner(1.0, &at.sides, &g)?;
-        let mut torque = overlaps.clone();
-        if let Some(g_core) = &g_core {
-            torque = torque + &product(&at.core, g_core)? - &product(g_core, &at.core)?;
-        }
+        let torque = of_core.iter().fold(overlaps.clone(), |sum, term| sum + term);
         let torque = -torque.adjoint() + &torque;
         let sizes = Torque::new(&torque, scales);
-        if channel != Channel::Tolerance && self.depends_on_basis(&sizes) {
+        let size = size_of_terms(pull, sizes.greatest_scale(), self.gaps.epsilon);
+        if channel != Channel::Tolerance && self.depends_on_basis(&sizes, size) {
             if channel == Channel::Gradient {
                 refuse!(Gradient, "{DEPENDS_ON_BASIS}");
             }
@@ -208,7 +210,7 @@ impl Rule for Kept {
         let resolvent = self.resolvent_for(&sizes, channel);
         let mut left_out = None;
         if resolvent.has_multiplets() && torque.is_tracked() {
-            let (size, unit) = (sizes.greatest_scale(), self.gaps.unit);
+            let unit = self.gaps.unit;
             let mut sources = vec![
                 (&g[0], size),
                 (&g[g.len() - 1], size),
