@@ -83,3 +83,29 @@ fn fragments_of_other_macros_keep_their_meaning() {
     bind!(copy, [i,j] := 2 * a[i,j]);
     assert_eq!(copy, 2.0 * &a);
 }
+
+#[test]
+fn fragments_stay_whole_within_plain_rust() {
+    use tensorops::tensor;
+    let (p, q, x) = (9.0_f64, 16.0_f64, array![1.0]);
+    macro_rules! scalars {
+        ($s:expr, $minus:literal, $t:ty) => {
+            [
+                tensor!([i] := $s.sqrt() * x[i]),
+                tensor!([i] := { 2.0 * $s } * x[i]),
+                tensor!([i] := f64::max(0.0, 1.0 - -$s) * x[i]),
+                tensor!([i] := array![$s * 3.0][i]),
+                tensor!([i] := $minus.abs() * <$t>::from(1_u8) * x[i]),
+                tensor!([i] := tensor!($s.sqrt() * x[k] * x[k] / $s) * x[i]),
+            ]
+        };
+    }
+    assert_eq!(scalars!(p + q, -2.0_f64, f64).map(|y| y[0]), [5.0, 50.0, 26.0, 75.0, 2.0, 0.2]);
+
+    macro_rules! transposed {
+        ($rows:expr, $n:expr, $a:expr) => { tensor!($rows[2 * $n][i,j] = $a.t()[i,j]) };
+    }
+    let (a, mut list) = (array![[1, 2], [3, 4]], vec![Array2::zeros((2, 2)); 5]);
+    transposed!(*list, 1 + 1, &a + &a);
+    assert_eq!(list[4], array![[2, 6], [4, 8]]);
+}

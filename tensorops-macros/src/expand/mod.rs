@@ -1,6 +1,7 @@
 //! Writes the Rust for a whole invocation: its statements in turn, and their bindings.
 
 mod decomposition;
+mod fragments;
 mod stage;
 mod statement;
 
@@ -8,7 +9,7 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::{Error, Result};
 
-use crate::source::{contents, stream};
+use crate::source::contents;
 use crate::syntax::{Destination, Left, Statement};
 use crate::{lower, parse};
 
@@ -164,7 +165,7 @@ fn parenthesised(tokens: &[TokenTree]) -> TokenTree {
     {
         return parenthesised(&contents(group));
     }
-    let mut group = Group::new(Delimiter::Parenthesis, stream(tokens));
+    let mut group = Group::new(Delimiter::Parenthesis, fragments::protected(tokens));
     group.set_span(generated(tokens[0].span()));
     group.into()
 }
