@@ -30,7 +30,7 @@ mod var;
 pub use bytemuck;
 pub use tensorops::storage::Element;
 pub use tensorops::{
-    Error, ErrorKind, Scalar, ndarray, num_complex, num_traits, tensor, try_tensor,
+    Error, ErrorKind, Scalar, ndarray, num_complex, num_traits, storage, tensor, try_tensor,
 };
 pub use tensorops_macros::{Element, Tree};
 
@@ -40,7 +40,7 @@ pub use control::{
 };
 pub use gradients::{Cotangent, Gradients};
 pub use tree::Tree;
-pub use var::{Graph, IntoAxis, IntoVar, Parts, PerAxis, Var};
+pub use var::{Graph, IntoAxis, IntoVar, Parts, PerAxis, Var, VarMut};
 
 /// What the derives build on. It may change in any release.
 #[doc(hidden)]

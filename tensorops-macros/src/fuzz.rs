@@ -6,7 +6,7 @@ use quote::quote;
 use crate::expand::{OnError, invocation};
 use crate::source::{contents, stream};
 
-const SEEDS: [&str; 8] = [
+const SEEDS: [&str; 10] = [
     "c[a,b] += 2.0 * conj(x[b,a]) - y[a;k] * z[k,b] / 3",
     "#[sum(k)] #[order(k)] t[a,'b] := u[a,k] * (v['b,k] + -w[k,'b]) * w[m,k] * v[m,l] * x[l]",
     "env[n + 1][..] := env[n][-1,1] * (m.t()[1,2] * self.b[2,-2])",
@@ -14,6 +14,8 @@ const SEEDS: [&str; 8] = [
     "t[i] := (1 - s / 2) * x[i] / n as f64; t[i] -= t[i]; conj(t[i]) * t[i]",
     "[i,i] := <T>::new::<Vec<u8>>(&a)?[i] * array![1, 2][i] / z[] * *p",
     "*out[i] := x.0.1[i] * (a[j,j] - (b[j] * b[j]))",
+    "#[sum(k)] [i] := w[k] * (x[i,k] - m[i]) / conj(y[k] - 1) / z[i,k]",
+    "(&mut c.row(0))[i] = a[i] * b[j] * c[j] / (e[i] + e[j])",
     "(&mut c)[] = ::m::f(c)[k,k]",
 ];
 

@@ -95,9 +95,15 @@ pub struct Sum {
 
 pub struct Term {
     pub negated: bool,
-    pub factors: Vec<Factor>,
-    pub divisors: Vec<Factor>,
+    /// In written order, each with the operator before it.
+    pub factors: Vec<(Operator, Factor)>,
     pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operator {
+    Multiply,
+    Divide,
 }
 
 pub enum Factor {

@@ -1,6 +1,6 @@
 //! ndarray's arrays as a storage: whole statements go to the CPU kernels as cached programs.
 
-use ndarray::{Array, ArrayBase, ArrayRef, Data, DataMut, Dimension};
+use ndarray::{ArcArray, Array, ArrayBase, ArrayRef, CowArray, Data, DataMut, Dimension};
 
 use crate::context::Context;
 use crate::cpu::{Buffer, Call, View, ViewMut};
@@ -9,8 +9,10 @@ use crate::front::labelled_formula;
 use crate::notation::{Axes, Formula};
 use crate::plan;
 use crate::scalar::Scalar;
+use crate::statement::OwnsElements;
 use crate::storage::{
-    Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, Weight, stepwise,
+    Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, Weight, binary_exponent,
+    stepwise,
 };
 
 /// The storage of ndarray's arrays.
@@ -46,10 +48,14 @@ impl<T: Scalar> Dense<T> {
     }
 }
 
-/// Integer division is not linear, so it cannot ride on a kernel's alpha.
-fn divides<T: Scalar>(sum: &Sum<'_, '_, Host, T>) -> bool {
-    T::INTEGER && sum.weights.iter().any(|weight| weight.divisor.is_some())
+/// Whether each term's scalars can ride on a kernel's alpha.
+#[inline]
+fn is_folded<T: Scalar>(sum: &Sum<'_, '_, Host, T>) -> bool {
+    sum.weights.iter().all(|weight| weight.unfolded.is_empty())
 }
+
+/// For floats whose scalars do not fold.
+static STEPWISE: stepwise::Compiled = stepwise::Compiled::new::<Host>();
 
 fn primitive<T: Scalar>(
     c: Output<'_, ViewMut<'_, T>, T>,
@@ -135,6 +141,29 @@ impl Storage for Host {
         Ok(())
     }
 
+    fn divide_elements<T: Scalar>(
+        dividend: Option<&Dense<T>>,
+        divisor: &mut Dense<T>,
+    ) -> Result<(), Error> {
+        let divisors = divisor.elements.iter_mut();
+        match dividend {
+            Some(dividend) => {
+                divisors.zip(&*dividend.elements).for_each(|(y, x)| *y = x.quotient(*y))
+            }
+            None => divisors.for_each(|y| *y = T::one().quotient(*y)),
+        }
+        Ok(())
+    }
+
+    fn exponents<T: Scalar>(
+        a: View<'_, T>,
+        context: &mut Context,
+    ) -> Result<Option<[i32; 2]>, Error> {
+        let copy = stepwise::scaled::<Self, T>(a, T::one(), context)?;
+        let ranges = copy.elements.iter().filter_map(|&x| binary_exponent(x)).map(|n| [n, n]);
+        Ok(ranges.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]))
+    }
+
     fn run_sliced<T: Scalar>(
         runner: &mut crate::Runner<'_>,
         operands: &[View<'_, T>],
@@ -142,26 +171,36 @@ impl Storage for Host {
         runner.run_on_host(operands)
     }
 
+    #[inline]
     fn assign<T: Scalar>(
         target: &mut ViewMut<'_, T>,
         beta: T,
         sum: &Sum<'_, '_, Self, T>,
         context: &mut Context,
     ) -> Result<(), Error> {
-        if divides(sum) {
-            return stepwise::assign(target, beta, sum, context);
+        if !is_folded(sum) {
+            return if T::INTEGER {
+                stepwise::assign(target, beta, sum, context)
+            } else {
+                (STEPWISE.of::<Self, T>().assign)(target, beta, sum, context)
+            };
         }
         let call = Call::new(sum.operands, &sum.weights, Some((target, &beta)), context.kernel());
         run(&sum.formula, &call, context)
     }
 
+    #[inline]
     fn create<T: Scalar>(
         lifetime: Lifetime,
         sum: &Sum<'_, '_, Self, T>,
         context: &mut Context,
     ) -> Result<Dense<T>, Error> {
-        if divides(sum) {
-            return stepwise::create(lifetime, sum, context);
+        if !is_folded(sum) {
+            return if T::INTEGER {
+                stepwise::create(lifetime, sum, context)
+            } else {
+                (STEPWISE.of::<Self, T>().create)(lifetime, sum, context)
+            };
         }
         let call = Call::new(sum.operands, &sum.weights, None, context.kernel());
         plan::with_program(&sum.formula, &call, |program| {
@@ -214,3 +253,7 @@ impl<A: Scalar, S: DataMut<Elem = A>, D: Dimension> Target for ArrayBase<S, D, A
         ViewMut::of(self)
     }
 }
+
+impl<A, D> OwnsElements for Array<A, D> {}
+impl<A, D> OwnsElements for ArcArray<A, D> {}
+impl<A, D> OwnsElements for CowArray<'_, A, D> {}

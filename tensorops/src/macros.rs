@@ -15,8 +15,9 @@
 /// | `c[(i,k),j] := ..` | Fuses `i` and `k` into one axis, `k` running fastest. |
 /// | `q[i,k], r[k,j] := qr(a[i,j])` | A decomposition, with the `linalg` feature: also `svd(.., cut)`, `split(.., cut, absorb)` and `eigh(.., cut)`. |
 /// | `conj(..)`, `(.. + ..)`, `2.0 * ..`, `.. / s` | Conjugates, sums and scalars, at any depth. |
+/// | `r[i,j] / (e[i] - f[j])` | A divisor's open labels divide element by element. |
 /// | `{ w[0] }` | Plain Rust, whose brackets hold no labels. |
-/// | `#[sum(k)] ..` | Sums a label that does not occur exactly twice. |
+/// | `#[sum(k)] ..` | Sums a label once in each term, however often it occurs there, in parentheses and divisors too. |
 /// | `#[order(k, l)] ..` | Sums these labels first, in this order. |
 /// | `#[with(&mut context)] ..` | Runs with a [`Context`](crate::Context)'s kernel and workspace. |
 ///

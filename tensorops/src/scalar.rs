@@ -34,6 +34,16 @@ pub trait Scalar:
     /// Whether division rounds. If so, `/ s` divides the finished term and does not fold into alpha.
     const INTEGER: bool = false;
 
+    /// A float's `MAX_EXP`. Other types have no range to keep to.
+    #[doc(hidden)]
+    const EXPONENT_LIMIT: i32 = 0;
+
+    /// The size of a float's larger part. Other types give one.
+    #[doc(hidden)]
+    fn float_size(_number: Self) -> f64 {
+        1.0
+    }
+
     /// The complex conjugate.
     fn conj(self) -> Self {
         self
@@ -114,6 +124,12 @@ macro_rules! floats {
     ($($real:ty),*) => {$(
         impl Scalar for $real {
             type Real = Self;
+            const EXPONENT_LIMIT: i32 = <$real>::MAX_EXP;
+
+            #[inline]
+            fn float_size(number: Self) -> f64 {
+                number.abs().into()
+            }
 
             #[inline]
             fn from_integer(n: i128) -> Option<Self> {
@@ -128,6 +144,12 @@ macro_rules! floats {
 
         impl Scalar for Complex<$real> {
             type Real = $real;
+            const EXPONENT_LIMIT: i32 = <$real>::MAX_EXP;
+
+            #[inline]
+            fn float_size(number: Self) -> f64 {
+                number.re.abs().max(number.im.abs()).into()
+            }
 
             #[inline]
             fn conj(self) -> Self {

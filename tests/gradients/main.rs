@@ -7,6 +7,7 @@ mod costs;
 mod golden;
 mod indexing;
 mod maths;
+mod mutable;
 mod programs;
 mod reinterpreting;
 mod rule;

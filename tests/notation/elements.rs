@@ -129,3 +129,15 @@ fn a_users_own_scalar() {
     assert_eq!(tensor!(3 * t * x[i] * x[i] / 2), Dual(15.0, 13.5));
     assert!(try_tensor!(0.5 * x[i] * x[i]).is_err());
 }
+
+#[test]
+fn a_known_real_type_mixes_in_either_order() {
+    fn scaled<T: Scalar<Real = f64>>(s: &Array1<f64>, a: &Array2<T>, t: T) -> [Array2<T>; 2] {
+        [tensor!([i,j] := s[i] * a[i,j]), tensor!([i,j] := t * s[i] * s[j])]
+    }
+    let (s, i) = (array![1.0, 2.0], Complex64::I);
+    assert_eq!(
+        scaled(&s, &array![[i], [i]], i),
+        [array![[i], [2.0 * i]], array![[i, 2.0 * i], [2.0 * i, 4.0 * i]]]
+    );
+}

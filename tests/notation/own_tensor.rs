@@ -132,6 +132,10 @@ fn a_users_own_tensor_type() {
     assert_eq!(tensor!(c[i,j] * c[i,j]), (&expected * &expected).sum());
     assert_eq!(ArrayD::from_shape_vec(c.shape, c.elements).unwrap(), expected.into_dyn());
     assert!(try_tensor!([i,j] := (b[i,k] + b[i,k]) * a[k,j]).is_err());
+    let refusal = try_tensor!([i,j] := b[i,j] / b[i,j]).err().unwrap();
+    assert!(refusal.to_string().contains("cannot divide element by element"));
+    let (s, huge) = (2.0_f64.powi(600), Flat { elements: vec![2.0_f64.powi(700)], shape: vec![1] });
+    assert_eq!(tensor!(huge[i] / s * huge[i] / s / s), 2.0_f64.powi(-400));
     assert_eq!(LOG.take().temporaries, 0);
 }
 

@@ -1,5 +1,6 @@
 //! Sums, parentheses and the scopes of their labels.
 
+use tensorops::ndarray::array;
 use tensorops::prelude::*;
 
 use crate::loops::{product, real, sum, table};
@@ -44,7 +45,29 @@ fn kept_labels_pass_through_a_sum() {
         ),
         ((&x * &x + &y) * &x * &y).sum()
     );
-    // Only one term has `k`, so that term sums it.
-    let inner = table(3, |i| sum(3, |k| m[[i, k]] * x[k]) + y[i]);
-    assert_eq!(tensor!(#[sum(k)] [i] := (m[i,k] * x[k] + y[i]) * y[k]), inner * y.sum());
+    // Only one term has `l`, so that term sums it.
+    let inner = table(3, |i| sum(3, |l| m[[i, l]] * x[l]) + y[i]);
+    assert_eq!(tensor!(#[sum(k)] [i] := (m[i,l] * x[l] + y[i]) * y[k]), inner * y.sum());
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_declared_label_is_one_sum_in_its_term() {
+    let (w, x, m) = (array![0.25, 0.75], array![1.0, 10.0], 7.75);
+    assert_eq!(tensor!(#[sum(k)] w[k] * (x[k] - m) * (x[k] - m)), 15.1875);
+    assert_eq!(tensor!(#[sum(k)] (m - x[k]) * (w[k] * conj(m - x[k]))), 15.1875);
+    assert_eq!(tensor!(#[sum(k)] (x[k] - m) * (x[k] - m)), 6.75 * 6.75 + 2.25 * 2.25);
+    assert_eq!(tensor!(#[sum(k)] w[k] * (2 * (x[k] - m) + 1)), 1.0);
+    assert_eq!(tensor!(#[sum(k)] w[k] * (x[k] - w[l] * x[l])), 0.0);
+    // Each term has the label, so a sum for each is the one sum.
+    assert_eq!(tensor!(#[sum(k)] 2 * (x[k] + w[k] * w[k]) - m), 15.5);
+
+    let (a, mean, c) = (real((3, 2), 1), real(3, 2), real((3, 3), 3));
+    let covariance = table((3, 3), |(i, j)| {
+        sum(2, |k| w[k] * (a[[i, k]] - mean[i]) * (a[[j, k]] - sum(3, |l| c[[j, l]] * mean[l])))
+    });
+    tensor!(#[sum(k)] got[i,j] := w[k] * (a[i,k] - mean[i]) * (a[j,k] - c[j,l] * mean[l]));
+    assert_eq!(got, covariance);
+    let crossed = sum(3, |i| sum(2, |k| a[[i, k]] * (mean[i] + x[k])));
+    assert_eq!(tensor!(#[sum(i, k)] a[i,k] * (mean[i] + x[k])), crossed);
 }

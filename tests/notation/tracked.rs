@@ -28,3 +28,19 @@ fn inner_sums_divisors_fused_legs_and_a_target_on_the_right() {
     assert_eq!(total.item(), 67.5);
     assert_eq!(total.backward().wrt(&x), array![0.0, 102.5]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn declared_labels_in_sums_and_divisors() {
+    let (w, x, m) = (Var::new(array![0.25, 0.75]), Var::new(array![1.0, 8.0]), Var::scalar(4.0));
+    let spread = tensor!(#[sum(k)] w[k] * (x[k] - m) * (x[k] - m));
+    let gradients = spread.backward();
+    assert_eq!((spread.item(), gradients.wrt(&m)[()]), (14.25, -4.5));
+    assert_eq!(gradients.wrt(&x), array![-1.5, 6.0]);
+
+    for ratio in [tensor!(#[sum(k)] w[k] / x[k]), tensor!(#[sum(k)] 1 / x[k] * w[k])] {
+        assert_eq!(ratio.item(), 0.25 + 0.75 / 8.0);
+        assert_eq!(ratio.backward().wrt(&w), array![1.0, 0.125]);
+        assert_eq!(ratio.backward().wrt(&x), array![-0.25, -0.75 / 64.0]);
+    }
+}

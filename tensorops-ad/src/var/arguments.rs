@@ -29,7 +29,10 @@ impl IntoAxis for usize {
 /// What can be written into a `Var` of `T`: a `Var`, an array or an element, which `T` can hold.
 ///
 /// `Form` only keeps the implementations apart, and is always inferred.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be written into a `Var` of `{T}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written into a `Var` of `{T}`",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
+)]
 pub trait IntoVar<T, Form> {
     #[doc(hidden)]
     fn into_node(self) -> Node;

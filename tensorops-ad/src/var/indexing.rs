@@ -11,14 +11,14 @@ use crate::rules::Mode;
 use crate::value::{Points, Window};
 
 #[track_caller]
-fn check_index(index: &[usize], shape: &[usize]) {
+pub(super) fn check_index(index: &[usize], shape: &[usize]) {
     let inside =
         index.len() == shape.len() && index.iter().zip(shape).all(|(place, extent)| place < extent);
     assert!(inside, "index {index:?} is out of range for shape {shape:?}");
 }
 
 #[track_caller]
-fn check_place(place: usize, axis: usize, shape: &[usize]) {
+pub(super) fn check_place(place: usize, axis: usize, shape: &[usize]) {
     assert!(
         place < shape[axis],
         "index {place} is out of range for axis {axis} of shape {shape:?}"
@@ -30,6 +30,26 @@ pub(super) fn check_axis(axis: impl IntoAxis, rank: usize) -> usize {
     let axis = axis.into_axis();
     assert!(axis < rank, "there is no axis {axis} in a `Var` of rank {rank}");
     axis
+}
+
+#[track_caller]
+pub(super) fn check_cuts<D: Dimension>(cuts: &impl SliceArg<D>, shape: &[usize]) {
+    let count = cuts.in_ndim();
+    assert!(count == shape.len(), "a slice of {count} axes does not fit shape {shape:?}");
+}
+
+/// Writes `source` over the part of `whole` that `part` picks, at the cost of that part's elements.
+pub(super) fn replace(
+    whole: &mut Node,
+    source: Node,
+    part: impl Fn(&Window) -> Result<Window, Error>,
+) -> Result<(), Error> {
+    let base = whole.value.form().packed(whole.kind());
+    let window = part(&base.clone().into())?;
+    let source = source.broadcast(&window.form.shape)?;
+    whole.write(&base, window, &source, Mode::Replace);
+    whole.value.mark_patched();
+    Ok(())
 }
 
 impl<T: Element> Var<T, Ix2> {
@@ -101,40 +121,23 @@ impl<T: Element, D: Dimension> Var<T, D> {
     ) {
         let index = index.into_dim();
         check_index(index.slice(), self.shape());
-        self.replace(element.into_node(), |whole| Ok(whole.indexed(0, index.slice()))).or_panic();
-    }
-
-    #[track_caller]
-    fn check_cuts(&self, cuts: &impl SliceArg<D>) {
-        let (count, shape) = (cuts.in_ndim(), self.shape());
-        assert!(count == shape.len(), "a slice of {count} axes does not fit shape {shape:?}");
+        replace(self.node_mut(), element.into_node(), |whole| Ok(whole.indexed(0, index.slice())))
+            .or_panic();
     }
 
     /// A view of the part that ndarray's `s![..]` names.
     #[track_caller]
     pub fn slice<I: SliceArg<D>>(&self, cuts: I) -> Var<T, I::OutDim> {
-        self.check_cuts(&cuts);
+        check_cuts(&cuts, self.shape());
         Var::from_node(self.node.try_view(|window| window.sliced(cuts.as_ref())).or_panic())
     }
 
     /// Replaces the part that `s![..]` names with `source`, which broadcasts to it.
     #[track_caller]
     pub fn assign_slice<Form>(&mut self, cuts: impl SliceArg<D>, source: impl IntoVar<T, Form>) {
-        self.check_cuts(&cuts);
-        self.replace(source.into_node(), |whole| whole.sliced(cuts.as_ref())).or_panic();
-    }
-
-    fn replace(
-        &mut self,
-        source: Node,
-        part: impl Fn(&Window) -> Result<Window, Error>,
-    ) -> Result<(), Error> {
-        let base = self.node.value.form().packed(self.node.kind());
-        let window = part(&base.clone().into())?;
-        let source = source.broadcast(&window.form.shape)?;
-        self.node_mut().write(&base, window, &source, Mode::Replace);
-        self.node.value.mark_patched();
-        Ok(())
+        check_cuts(&cuts, self.shape());
+        replace(self.node_mut(), source.into_node(), |whole| whole.sliced(cuts.as_ref()))
+            .or_panic();
     }
 
     /// A view with one axis fixed at `index`.

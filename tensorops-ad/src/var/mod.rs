@@ -4,6 +4,7 @@ mod arguments;
 mod indexing;
 mod joining;
 mod maths;
+mod mutable;
 mod operators;
 mod reinterpret;
 mod storage;
@@ -22,13 +23,15 @@ use crate::graph::Node;
 use crate::value::{Axes, Kind, Value, count, narrow};
 pub use arguments::{IntoAxis, IntoVar, PerAxis, Real};
 pub use joining::Parts;
+pub use mutable::VarMut;
 pub use storage::Graph;
 
 /// A tensor that gradients flow through, with elements `T` and rank `D`.
 ///
 /// Its elements are real or complex floats, or [groups](Self::group) of them. Cloning is cheap, and
 /// a clone is the same variable. Writing into a `Var` makes it name a new value, and leaves its
-/// clones and all that was computed from it as they were.
+/// clones and all that was computed from it as they were. Its views, such as [`Self::slice`], are
+/// values too: to write into a part, take a [`VarMut`].
 ///
 /// ```
 /// use tensorops_ad::{ndarray::array, prelude::*};

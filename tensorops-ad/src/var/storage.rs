@@ -3,6 +3,7 @@
 use ndarray::{Dimension, Ix0};
 use smallvec::SmallVec;
 use tensorops::internal::stepwise;
+use tensorops::statement::OwnsElements;
 use tensorops::storage::{
     Accept, Coefficient, Host, Input, IntoCoefficient, Join, Layout, Lifetime, Operand, Output,
     Storage, Sum, Target, View, Weight,
@@ -10,6 +11,7 @@ use tensorops::storage::{
 use tensorops::{Context, Error, Holds, Scalar};
 
 use super::Var;
+use super::mutable::Place;
 use super::operators::constant;
 use crate::failure::refuse;
 use crate::graph::Node;
@@ -37,11 +39,17 @@ impl<T: Scalar> Factor<T> {
         }
     }
 
-    fn number(&self) -> Option<T> {
+    /// The number, unless it is tracked.
+    fn untracked(&self) -> Option<T> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Tracked(_) => None,
         }
+    }
+
+    /// As a beta, whether it needs the target's old value.
+    fn reads(&self) -> bool {
+        self.untracked() != Some(T::zero())
     }
 
     fn into_node(self) -> Node {
@@ -93,6 +101,13 @@ impl<T: Scalar> Coefficient<T> for Factor<T> {
             Self::Tracked(node) => Self::Tracked(node.conj()),
         }
     }
+
+    fn number(a: &Self) -> Option<T> {
+        Some(match a {
+            Self::Number(number) => *number,
+            Self::Tracked(node) => narrow(node.value.first()),
+        })
+    }
 }
 
 impl<T: Scalar> From<Var<T, Ix0>> for Factor<T> {
@@ -116,7 +131,7 @@ impl<T: Scalar + Holds<S>, S: Scalar> IntoCoefficient<Graph, T> for &Var<S, Ix0>
 /// A sum with nothing tracked in it, which runs whole as on plain arrays.
 struct Constant<'r, T> {
     operands: SmallVec<[View<'r, T>; 8]>,
-    weights: SmallVec<[Weight<T>; 4]>,
+    weights: SmallVec<[Weight<'r, T>; 4]>,
 }
 
 impl<'r, T: Scalar> Constant<'r, T> {
@@ -126,7 +141,9 @@ impl<'r, T: Scalar> Constant<'r, T> {
         if sum.operands.iter().any(|operand| operand.edge.is_some() || operand.source.conj()) {
             return None;
         }
-        let weights = sum.weights.iter().map(|weight| weight.alpha.number().map(Weight::new));
+        let weights = sum.weights.iter().map(|weight| {
+            weight.alpha.untracked().filter(|_| weight.unfolded.is_empty()).map(Weight::new)
+        });
         Some(Self {
             weights: weights.collect::<Option<_>>()?,
             operands: sum.operands.iter().map(|operand| operand.source.view()).collect(),
@@ -138,20 +155,22 @@ impl<'r, T: Scalar> Constant<'r, T> {
     }
 }
 
+static STEPWISE: stepwise::Compiled = stepwise::Compiled::new::<Graph>();
+
 fn primitive<T: Scalar>(
-    c: Output<'_, &mut Node, Factor<T>>,
+    c: Output<'_, Place<'_>, Factor<T>>,
     operands: &[Input<'_, Read<'_>>],
     context: &mut Context,
 ) -> Result<(), Error> {
-    let scales = [c.alpha.into_scale(), c.beta.into_scale()];
-    c.tensor.contract_scaled(c.labels, scales, operands, context)
+    let (reads, scales) = (c.beta.reads(), [c.alpha.into_scale(), c.beta.into_scale()]);
+    c.tensor.update(reads, |node| node.contract_scaled(c.labels, scales, operands, context))
 }
 
 // A node owns its numbers for as long as any rule reads them. So no allocation is temporary and
 // freeing one only lets go of it, whatever workspace the context has.
 impl Storage for Graph {
     type Ref<'a, T: Scalar> = Read<'a>;
-    type Mut<'a, T: Scalar> = &'a mut Node;
+    type Mut<'a, T: Scalar> = Place<'a>;
     type Owned<T: Scalar> = Node;
     type Tensor<T: Scalar, D: Dimension> = Var<T, D>;
     type Number<T: Scalar> = Var<T, Ix0>;
@@ -162,7 +181,7 @@ impl Storage for Graph {
     }
 
     fn target_layout<'a, T: Scalar>(c: &'a Self::Mut<'_, T>) -> Layout<'a> {
-        c.value.form().layout()
+        c.layout()
     }
 
     fn alloc<T: Scalar>(shape: &[usize], _: Lifetime) -> Result<Node, Error> {
@@ -175,7 +194,7 @@ impl Storage for Graph {
     }
 
     fn write<T: Scalar>(tensor: &mut Self::Owned<T>) -> Self::Mut<'_, T> {
-        tensor
+        tensor.into()
     }
 
     fn reshape<T: Scalar>(tensor: Node, shape: &[usize]) -> Node {
@@ -212,6 +231,21 @@ impl Storage for Graph {
         Ok(Var::from_node(a.to_node()?.cast(Kind::of::<T>())))
     }
 
+    fn divide_elements<T: Scalar>(
+        dividend: Option<&Node>,
+        divisor: &mut Node,
+    ) -> Result<(), Error> {
+        *divisor = dividend.map_or_else(|| constant(T::one()), Node::clone) / divisor;
+        Ok(())
+    }
+
+    fn exponents<T: Scalar>(
+        a: Self::Ref<'_, T>,
+        context: &mut Context,
+    ) -> Result<Option<[i32; 2]>, Error> {
+        Host::exponents(a.source.view::<T>(), context)
+    }
+
     fn run_sliced<T: Scalar>(
         runner: &mut tensorops::Runner<'_>,
         operands: &[Self::Ref<'_, T>],
@@ -225,13 +259,18 @@ impl Storage for Graph {
         sum: &Sum<'_, '_, Self, T>,
         context: &mut Context,
     ) -> Result<(), Error> {
-        let in_place = !target.is_tracked() && target.value.is_writable();
-        match beta.number().filter(|_| in_place).and_then(|beta| Some((beta, Constant::of(sum)?))) {
-            Some((beta, plain)) => {
-                Host::assign(&mut target.value.as_target(), beta, &plain.sum(sum), context)
+        target.update(beta.reads(), |node| {
+            let in_place = !node.is_tracked() && node.value.is_writable();
+            let number = beta.untracked().filter(|_| in_place);
+            match number.and_then(|beta| Some((beta, Constant::of(sum)?))) {
+                Some((beta, plain)) => {
+                    Host::assign(&mut node.value.as_target(), beta, &plain.sum(sum), context)
+                }
+                None => {
+                    (STEPWISE.of::<Self, T>().assign)(&mut Place::from(node), beta, sum, context)
+                }
             }
-            None => stepwise::assign(target, beta, sum, context),
-        }
+        })
     }
 
     fn create<T: Scalar>(
@@ -240,7 +279,7 @@ impl Storage for Graph {
         context: &mut Context,
     ) -> Result<Node, Error> {
         let Some(plain) = Constant::of(sum) else {
-            return stepwise::create(lifetime, sum, context);
+            return (STEPWISE.of::<Self, T>().create)(lifetime, sum, context);
         };
         let (numbers, shape) =
             Host::create(Lifetime::Temporary, &plain.sum(sum), context)?.into_parts();
@@ -274,7 +313,9 @@ impl<A: Scalar, D: Dimension> Operand for Var<A, D> {
 }
 
 impl<A: Scalar, D: Dimension> Target for Var<A, D> {
-    fn as_target(&mut self) -> &mut Node {
-        self.node_mut()
+    fn as_target(&mut self) -> Place<'_> {
+        self.node_mut().into()
     }
 }
+
+impl<T, D> OwnsElements for Var<T, D> {}

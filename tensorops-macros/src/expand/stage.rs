@@ -4,12 +4,15 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
 use super::{glue, local};
-use crate::lower::{Number, Operand, Source, Stage, Weight};
-use crate::syntax::{Label, Literal, Value};
+use crate::lower::{Number, Operand, Scaling, Source, Stage, Weight};
+use crate::syntax::{Label, Literal, Operator, Value};
 
 pub struct Writer {
     /// All tokens share it, so that the compiler reports an unfit target once.
-    pub span: Span,
+    span: Span,
+    /// The `let`s of the long sums so far. They stand before the closure that reads them, which would
+    /// otherwise capture all their inputs, and take quadratic time to check.
+    long_sums: Vec<TokenStream>,
 }
 
 /// Numbers labels. Terms share the output's numbers, and no others.
@@ -34,6 +37,21 @@ impl<'a> Numbering<'a> {
 }
 
 impl Writer {
+    pub fn new(span: Span) -> Self {
+        Self { span, long_sums: Vec::new() }
+    }
+
+    /// Runs a stage in a closure, for a `?` of its own. `call` gives the body from the arguments.
+    pub fn run(
+        &mut self,
+        stage: &Stage,
+        call: impl FnOnce(TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let body = call(self.arguments(stage));
+        let long_sums = std::mem::take(&mut self.long_sums);
+        quote_spanned!(self.span=> { #(#long_sums)* (|| { #body })() })
+    }
+
     fn local(&self, name: impl std::fmt::Display) -> Ident {
         local(name, self.span)
     }
@@ -45,14 +63,11 @@ impl Writer {
     }
 
     /// The arguments that every way of running a stage ends with. They may use `?`.
-    pub fn arguments(&self, stage: &Stage) -> TokenStream {
+    fn arguments(&mut self, stage: &Stage) -> TokenStream {
         let (description, context) = (self.description(stage), self.local("context"));
         let operands = stage.terms.iter().flat_map(|term| &term.operands);
-        let operands = operands.map(|operand| self.operand(operand));
-        let weights = stage.terms.iter().map(|term| {
-            let weight = self.call("weight", &[self.numerator(&term.weight)]);
-            self.fold("divided", weight, &term.weight.divisors)
-        });
+        let operands: Vec<_> = operands.map(|operand| self.operand(operand)).collect();
+        let weights: Vec<_> = stage.terms.iter().map(|term| self.weight(&term.weight)).collect();
         quote_spanned!(self.span=> #description, &[#(#operands),*], &[#(#weights),*], #context)
     }
 
@@ -93,42 +108,89 @@ impl Writer {
         })
     }
 
-    fn operand(&self, operand: &Operand) -> TokenStream {
+    fn operand(&mut self, operand: &Operand) -> TokenStream {
         let (glue, span, types) = (glue(self.span), self.span, self.local("types"));
-        match &operand.source {
+        let temporary = match &operand.source {
             Source::Input(position) => {
                 let input = self.local(position);
-                quote_spanned!(span=> #glue::operand(#input, #types))
+                return quote_spanned!(span=> #glue::operand(#input, #types));
             }
-            Source::Inner(stage) => {
-                // The `let` frees the temporaries within this one as soon as it is made.
-                let (inner, sum) = (self.local("inner"), self.arguments(stage));
-                quote_spanned!(span=> ({ let #inner = #types.temporary(&[], #sum)?; #inner }).read())
+            Source::Inner(stage) => self.temporary(stage),
+            Source::Long(parts) => return self.long_sum(parts),
+            Source::Quotient { dividend, divisor } => {
+                let dividend = match dividend.as_ref().map(|stage| self.temporary(stage)) {
+                    Some(dividend) => {
+                        quote_spanned!(span=> ::core::option::Option::Some(#dividend))
+                    }
+                    None => quote_spanned!(span=> ::core::option::Option::None),
+                };
+                let divisor = self.arguments(divisor);
+                quote_spanned!(span=> #types.divided(#dividend, #divisor)?)
             }
             Source::Right => {
                 let right = self.local("right");
-                quote_spanned!(span=> #right.read())
+                return quote_spanned!(span=> #right.read());
             }
-            Source::Unit => quote_spanned!(span=> #types.unit().read()),
+            Source::Unit => return quote_spanned!(span=> #types.unit().read()),
+        };
+        // The `let` frees the temporaries within this one as soon as it is made.
+        let inner = self.local("inner");
+        quote_spanned!(span=> ({ let #inner = #temporary; #inner }).read())
+    }
+
+    fn temporary(&mut self, stage: &Stage) -> TokenStream {
+        let (types, sum) = (self.local("types"), self.arguments(stage));
+        quote_spanned!(self.span=> #types.temporary(&[], #sum)?)
+    }
+
+    fn long_sum(&mut self, parts: &[Stage]) -> TokenStream {
+        let [types, total, context] = ["types", "total", "context"].map(|name| self.local(name));
+        let parts: Vec<_> = parts.iter().map(|part| self.arguments(part)).collect();
+        let name = self.local(format_args!("sum_{}", self.long_sums.len()));
+        self.long_sums.push(quote_spanned! {self.span=>
+            let #name = #types.long_sum(&[#(&|#total, #context| #types.accumulate(#total, #parts)),*], #context);
+        });
+        quote_spanned!(self.span=> #name.as_ref().map_err(::core::clone::Clone::clone)?.read())
+    }
+
+    fn sign(&self, weight: &Weight) -> TokenStream {
+        self.call(if weight.negated { "minus_one" } else { "one" }, &[])
+    }
+
+    fn weight(&mut self, weight: &Weight) -> TokenStream {
+        let (glue, span, types) = (glue(self.span), self.span, self.local("types"));
+        if weight.scalars.is_empty() {
+            return self.call("weight", &[self.sign(weight)]);
         }
+        let scalars = weight.scalars.iter().map(|Scaling { operator, number, operand }| {
+            let (number, divides) = (self.number(number), *operator == Operator::Divide);
+            let operand = match operand {
+                Some(operand) => quote_spanned!(span=> ::core::option::Option::Some(#operand)),
+                None => quote_spanned!(span=> ::core::option::Option::None),
+            };
+            quote_spanned!(span=> #glue::Scaling { number: #number, divides: #divides, operand: #operand })
+        });
+        let negated = weight.negated;
+        quote_spanned!(span=> #types.folded(#negated, &[#(#scalars),*]))
     }
 
-    /// Applies `method` to `first` and each of `numbers` in turn.
-    fn fold(&self, method: &str, first: TokenStream, numbers: &[Number]) -> TokenStream {
-        let numbers = numbers.iter().map(|number| self.number(number));
-        numbers.fold(first, |value, number| self.call(method, &[value, number]))
-    }
-
-    /// The product of a weight's sign and factors.
-    fn numerator(&self, weight: &Weight) -> TokenStream {
-        match (weight.negated, &weight.factors[..]) {
-            (true, factors) => self.fold("product", self.call("minus_one", &[]), factors),
-            (false, [first, rest @ ..]) => self.fold("product", self.number(first), rest),
-            (false, []) => self.call("one", &[]),
+    /// A term with no tensor, computed from left to right as Rust would.
+    fn product(&mut self, term: &Weight) -> TokenStream {
+        let mut product = term.negated.then(|| self.sign(term));
+        for Scaling { operator, number, .. } in &term.scalars {
+            let (number, types) = (self.number(number), self.local("types"));
+            product = Some(match (product, operator) {
+                (None, _) => number,
+                (Some(left), Operator::Multiply) => self.call("product", &[left, number]),
+                (Some(left), Operator::Divide) => {
+                    quote_spanned!(self.span=> #types.quotient(#left, #number)?)
+                }
+            });
         }
+        product.expect("a term starts with a factor")
     }
 
-    fn number(&self, number: &Number) -> TokenStream {
+    fn number(&mut self, number: &Number) -> TokenStream {
         let (span, types) = (self.span, self.local("types"));
         match number {
             Number::Input(position) => {
@@ -139,18 +201,15 @@ impl Writer {
                 Value::Integer(value) => quote_spanned!(span=> #types.integer(#value, #text)?),
                 Value::Float(value) => quote_spanned!(span=> #types.float(#value, #text)?),
             },
-            Number::Conjugate(number) => self.call("conjugate", &[self.number(number)]),
-            Number::Sum(terms) => terms
-                .iter()
-                .map(|term| {
-                    let divisors = term.divisors.iter().map(|divisor| self.number(divisor));
-                    divisors.fold(
-                        self.numerator(term),
-                        |value, divisor| quote_spanned!(span=> #types.quotient(#value, #divisor)?),
-                    )
-                })
-                .reduce(|sum, term| self.call("sum", &[sum, term]))
-                .expect("a sum has a term"),
+            Number::Conjugate(number) => {
+                let number = self.number(number);
+                self.call("conjugate", &[number])
+            }
+            Number::Sum(terms) => {
+                let terms: Vec<_> = terms.iter().map(|term| self.product(term)).collect();
+                let sum = terms.into_iter().reduce(|sum, term| self.call("sum", &[sum, term]));
+                sum.expect("a sum has a term")
+            }
             Number::Closed(stage) => {
                 let sum = self.arguments(stage);
                 quote_spanned!(span=> #types.coefficient(#types.number(#sum)?))

@@ -1,11 +1,12 @@
 //! Writes one statement: its Rust expressions in order, the checks on their types, and its stages.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned};
 
 use super::stage::Writer;
 use super::{generated, glue, local, parenthesised};
 use crate::lower::Lowered;
+use crate::parse::references_to_temporary;
 use crate::syntax::{Input, Left, Statement, Update};
 
 /// A block whose value is the statement's `Result`.
@@ -15,54 +16,56 @@ use crate::syntax::{Input, Left, Statement, Update};
 pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> TokenStream {
     let span = generated(statement.span);
     let glue = glue(span);
-    let writer = Writer { span };
-    let [context, types, joined, target, right, result] =
-        ["context", "types", "joined", "target", "right", "result"].map(|name| local(name, span));
-
-    let inputs = &statement.inputs;
-    let values = inputs.iter().map(evaluated);
-    let names = (0..inputs.len()).map(|position| local(position, span));
-    let join = join(inputs);
-    let with_inputs = |body: TokenStream| quote_spanned!(span=> match (#(#values,)*) { (#(#names,)*) => { #join #body } });
-    let (sum, fused) = (writer.arguments(&lowered.right), &lowered.fused);
+    let mut writer = Writer::new(span);
+    let [context, types, joined, right, result] =
+        ["context", "types", "joined", "right", "result"].map(|name| local(name, span));
+    let (inputs, fused) = (&statement.inputs, &lowered.fused);
 
     let work = match &statement.left {
-        Left::Closed => with_inputs(quote_spanned! {span=>
-            let #types = #joined;
-            (|| #types.number(#sum))()
-        }),
+        Left::Closed => {
+            let run = writer.run(&lowered.right, |sum| quote_spanned!(span=> #types.number(#sum)));
+            with_inputs(inputs, span, quote_spanned!(span=> let #types = #joined; #run))
+        }
         Left::New(..) => {
             let dimension = match lowered.rank {
                 rank @ ..=6 => format_ident!("Ix{rank}", span = span),
                 _ => format_ident!("IxDyn", span = span),
             };
-            with_inputs(quote_spanned! {span=>
-                let #types = #joined;
-                (|| #types.tensor::<#root::ndarray::#dimension>(&[#(#fused),*], #sum))()
-            })
+            let run = writer.run(&lowered.right, |sum| {
+                quote_spanned!(span=> #types.tensor::<#root::ndarray::#dimension>(&[#(#fused),*], #sum))
+            });
+            with_inputs(inputs, span, quote_spanned!(span=> let #types = #joined; #run))
         }
         Left::Existing(place, update, _) => {
-            let (place, rank) = (parenthesised(place), lowered.rank);
+            let target = local("target", span);
             let beta = match update {
                 Update::Overwrite => quote_spanned!(span=> #types.zero()),
                 Update::Add | Update::Subtract => quote_spanned!(span=> #types.one()),
             };
-            let write = |first: TokenStream, sum: &TokenStream| {
-                quote_spanned!(span=> match #place.as_tensor_target() { #target => {
-                    #glue::rank_of(&*#target).has_labels::<#rank>();
-                    #types.of_target(&*#target, #joined).holds_result();
-                    (|| { #first #types.assign(#target, #beta, #sum) })()
-                } })
-            };
+            let assign = |sum| quote_spanned!(span=> #types.assign(#target, #beta, #sum));
+            let write = |run| with_target(place, lowered.rank, span, run);
             let work = match &lowered.transfer {
-                None => with_inputs(write(TokenStream::new(), &sum)),
+                None => with_inputs(inputs, span, write(writer.run(&lowered.right, assign))),
                 Some(transfer) => {
-                    let compute = with_inputs(quote_spanned! {span=>
-                        (#joined, (|| #types.temporary(&[#(#fused),*], #sum))())
+                    let run = writer.run(
+                        &lowered.right,
+                        |sum| quote_spanned!(span=> #types.temporary(&[#(#fused),*], #sum)),
+                    );
+                    let compute = with_inputs(inputs, span, quote_spanned!(span=> (#joined, #run)));
+                    let write = write(writer.run(transfer, |sum| {
+                        let assign = assign(sum);
+                        quote_spanned!(span=> let #right = #right?; #assign)
+                    }));
+                    // Until the target gives the types, all bounds on them wait and are tried again
+                    // and again. So a long statement shows it first, in code that never runs.
+                    let preview = (inputs.len() > TUPLE).then(|| {
+                        let place = parenthesised(place);
+                        quote_spanned!(span=> if false {
+                            #types.of_target(&*#place.as_tensor_target(), #types);
+                            ::core::unreachable!()
+                        })
                     });
-                    let first = quote_spanned!(span=> let #right = #right?;);
-                    let write = write(first, &writer.arguments(transfer));
-                    quote_spanned!(span=> { let (#joined, #right) = #compute; #write })
+                    quote_spanned!(span=> { #preview let (#joined, #right) = #compute; #write })
                 }
             };
             quote_spanned!(span=> { let #types = #glue::Types::INFERRED; #work })
@@ -73,11 +76,51 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
         None => quote_spanned!(span=> &mut #root::Context::pooled()),
     };
     quote_spanned!(span=> {
-        use #root::statement::{self as #glue, Readable as _, Writable as _};
+        use #root::statement::{self as #glue, Readable as _, Unreadable as _, Writable as _};
         let #context: &mut #root::Context = #chosen;
         let #result = #work;
         #result
     })
+}
+
+/// The most inputs in one tuple. Checking the borrows in a tuple takes time in its length squared.
+const TUPLE: usize = 32;
+
+/// Evaluates and names the inputs, joins their types, and then runs `body`.
+fn with_inputs(inputs: &[Input], span: Span, body: TokenStream) -> TokenStream {
+    let (glue, joined, join) = (glue(span), local("joined", span), join(inputs));
+    // The checks act on types alone, so they stand where no code is generated for them.
+    let body = quote_spanned! {span=>
+        let #joined = if false { #join #joined } else { #glue::Types::INFERRED };
+        #body
+    };
+    inputs.chunks(TUPLE).enumerate().rfold(body, |body, (number, inputs)| {
+        let values = inputs.iter().map(evaluated);
+        let names = (0..inputs.len()).map(|place| local(number * TUPLE + place, span));
+        quote_spanned!(span=> match (#(#values,)*) { (#(#names,)*) => { #body } })
+    })
+}
+
+/// Evaluates, checks and names the target, and then runs `body`.
+fn with_target(place: &[TokenTree], rank: usize, span: Span, body: TokenStream) -> TokenStream {
+    let [types, joined, target] = ["types", "joined", "target"].map(|name| local(name, span));
+    let (glue, expression) = (glue(span), parenthesised(place));
+    let borrowed = |tensor: TokenStream| {
+        quote_spanned!(span=> match #tensor.as_tensor_target() { #target => {
+            #glue::rank_of(&*#target).has_labels::<#rank>();
+            #types.of_target(&*#target, #joined).holds_result();
+            #body
+        } })
+    };
+    let Some(references) = references_to_temporary(place) else {
+        return borrowed(expression.into());
+    };
+    let stars = std::iter::repeat_n(quote_spanned!(span=> *), references + 1);
+    let write = borrowed(quote_spanned!(span=> (*#target)));
+    quote_spanned!(span=> match &mut #expression { #target => {
+        #glue::temporary_target(&#(#stars)* #target).writes_through();
+        #write
+    } })
 }
 
 fn evaluated(input: &Input) -> TokenStream {
@@ -97,12 +140,14 @@ fn join(inputs: &[Input]) -> TokenStream {
         let span = generated(input.tokens[0].span());
         let (glue, name, joined) = (glue(span), local(position, span), local("joined", span));
         let Some(labels) = &input.labels else {
-            scalars.extend(quote_spanned!(span=> let #joined = #name.types().joining(#joined);));
+            scalars.extend(
+                quote_spanned!(span=> let #joined = #name.types().after(#joined).joined();),
+            );
             continue;
         };
         let types = match tensors.is_empty() {
             true => quote_spanned!(span=> #glue::Types::of(#name)),
-            false => quote_spanned!(span=> #glue::Types::of(#name).joining(#joined)),
+            false => quote_spanned!(span=> #glue::Types::of(#name).after(#joined).joined()),
         };
         let mut count = proc_macro2::Literal::usize_unsuffixed(labels.len());
         count.set_span(span);

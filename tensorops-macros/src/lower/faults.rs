@@ -113,3 +113,25 @@ fn hidden_use(statement: &Statement, label: &Label) -> Option<String> {
         text(&scalar.tokens)
     ))
 }
+
+/// A label that is open in a divisor, and that the rest of the term lacks.
+pub fn open_divisor(label: &Label) -> Error {
+    error(
+        &label.tokens,
+        format_args!(
+            "label `{label}` is open in this divisor, but is not in what it divides: put a whole \
+             closed product in parentheses, `/ (x[i] * x[i])`, or multiply the term by `ones[{label}]`"
+        ),
+    )
+}
+
+/// A label that a divisor with open labels sums, though it has another use in the term.
+pub fn summed_in_divisor(label: &Label) -> Error {
+    error(
+        &label.tokens,
+        format_args!(
+            "label `{label}` occurs twice in a divisor that acts element by element, and elsewhere \
+             too: to sum it there, rename it; to keep it, divide by each factor in turn"
+        ),
+    )
+}

@@ -1,7 +1,9 @@
 //! Checks a statement's labels, and reduces it to flat sums of weighted products.
 
 mod alias;
+mod declared;
 mod faults;
+mod long;
 mod scope;
 
 use std::ops::Range;
@@ -9,7 +11,7 @@ use std::ops::Range;
 use syn::Result;
 
 use crate::source::{refuse, text};
-use crate::syntax::{Destination, Label, Left, Legs, Literal, Statement, Update};
+use crate::syntax::{Destination, Label, Left, Legs, Literal, Operator, Statement, Update};
 use scope::Scopes;
 
 /// A sum of products: one call of the run time.
@@ -42,6 +44,10 @@ pub enum Source {
     Input(usize),
     /// A parenthesised sum.
     Inner(Stage),
+    /// A sum of many terms, as parts that have the same labels.
+    Long(Vec<Stage>),
+    /// An operand over a divisor with open labels, or the reciprocals of that divisor.
+    Quotient { dividend: Option<Stage>, divisor: Stage },
     /// The finished right side.
     Right,
     /// The number one, in a term that has no tensor.
@@ -51,8 +57,15 @@ pub enum Source {
 #[derive(Default)]
 pub struct Weight {
     pub negated: bool,
-    pub factors: Vec<Number>,
-    pub divisors: Vec<Number>,
+    /// In written order.
+    pub scalars: Vec<Scaling>,
+}
+
+pub struct Scaling {
+    pub operator: Operator,
+    pub number: Number,
+    /// The operand that it is written beside, or `None` if it follows them all.
+    pub operand: Option<usize>,
 }
 
 pub enum Number {
@@ -63,6 +76,23 @@ pub enum Number {
     Sum(Vec<Weight>),
     /// A divisor with tensors in it.
     Closed(Stage),
+}
+
+impl Stage {
+    /// A copy of one operand.
+    fn of(name: String, output: Vec<Label>, operand: Operand) -> Self {
+        Self {
+            name,
+            output,
+            terms: vec![Product { operands: vec![operand], ..Product::default() }],
+        }
+    }
+}
+
+impl Operand {
+    fn is_reciprocal(&self) -> bool {
+        matches!(self.source, Source::Quotient { dividend: None, .. })
+    }
 }
 
 pub struct Lowered {
@@ -158,9 +188,5 @@ fn transfer(lowered: &mut Lowered, legs: &[Vec<Label>], statement: &Statement) -
     };
     let operand =
         Operand { source: Source::Right, name: text(&statement.right.tokens), labels, conj: false };
-    Stage {
-        name: right.name.clone(),
-        output,
-        terms: vec![Product { operands: vec![operand], ..Product::default() }],
-    }
+    Stage::of(right.name.clone(), output, operand)
 }

@@ -2,9 +2,11 @@
 
 use syn::Result;
 
-use super::{Number, Operand, Product, Source, Stage, Weight, faults};
+use super::declared::{self, Uses};
+use super::long::in_parts;
+use super::{Number, Operand, Product, Scaling, Source, Stage, faults};
 use crate::source::{refuse, text};
-use crate::syntax::{Factor, Label, Statement, Sum, Term};
+use crate::syntax::{Factor, Label, Operator, Statement, Sum, Term};
 
 pub struct Scopes<'a> {
     statement: &'a Statement,
@@ -12,6 +14,24 @@ pub struct Scopes<'a> {
     is_ncon: bool,
     /// The labels that some term has summed so far.
     summed: Vec<Label>,
+    /// Whether this is within a divisor, where the terms of a sum may have different labels.
+    in_divisor: bool,
+}
+
+/// The term that a factor lies in.
+struct Scope<'a> {
+    term: &'a Term,
+    /// The labels that it leaves open however often they occur.
+    kept: &'a [Label],
+    /// The labels of `#[sum]` that its sums and divisors leave open.
+    shared: Vec<Label>,
+}
+
+/// Where the innermost parentheses begin in a product.
+#[derive(Clone, Copy)]
+struct Start {
+    operand: usize,
+    scalar: usize,
 }
 
 /// Each label once, in order of first appearance.
@@ -27,7 +47,7 @@ pub fn distinct<'a>(labels: impl IntoIterator<Item = &'a Label>) -> Vec<Label> {
 
 impl<'a> Scopes<'a> {
     pub fn new(statement: &'a Statement) -> Self {
-        Self { statement, is_ncon: false, summed: Vec::new() }
+        Self { statement, is_ncon: false, summed: Vec::new(), in_divisor: false }
     }
 
     /// The whole right side, whose open labels must be `output`.
@@ -65,14 +85,16 @@ impl<'a> Scopes<'a> {
                 );
             }
         }
-        Ok(Stage { name, output, terms })
+        Ok(in_parts(Stage { name, output, terms }))
     }
 
     /// A term and its open labels: those in `kept`, and those that occur once.
     fn product(&mut self, term: &Term, kept: &[Label]) -> Result<(Product, Vec<Label>)> {
         let attributes = &self.statement.attributes;
         let mut product = Product::default();
-        self.flatten(term, false, (term, kept), &mut product)?;
+        let scope = Scope { term, kept, shared: declared::shared(self.statement, term, kept)? };
+        let trailing = self.flatten(term, false, &scope, &mut product)?;
+        product.weight.scalars[trailing..].iter_mut().for_each(|scalar| scalar.operand = None);
         if product.operands.is_empty() {
             product.operands.push(Operand {
                 source: Source::Unit,
@@ -85,12 +107,21 @@ impl<'a> Scopes<'a> {
         product.groups.retain(|group| (2..count).contains(&group.len()));
         product.groups.dedup();
 
-        let uses = || product.operands.iter().flat_map(|operand| &operand.labels);
+        // A divisor's labels do not count again.
+        let numerator = product.operands.iter().filter(|operand| !operand.is_reciprocal());
+        let uses = numerator.flat_map(|operand| &operand.labels);
         let (mut open, mut summed) = (Vec::new(), Vec::new());
-        for label in distinct(uses()) {
-            let same: Vec<&Label> = uses().filter(|other| **other == label).collect();
+        for label in distinct(product.operands.iter().flat_map(|operand| &operand.labels)) {
+            let same: Vec<&Label> = uses.clone().filter(|other| **other == label).collect();
             let is_declared = attributes.sum.contains(&label);
-            if kept.contains(&label) || (same.len() == 1 && !is_declared) {
+            // A divisor that takes part in a declared sum may bring labels of its own.
+            let in_declared_sum = |operand: &Operand| {
+                let has = |label| operand.labels.contains(label);
+                has(&label) && attributes.sum.iter().any(has)
+            };
+            if same.is_empty() && !product.operands.iter().any(in_declared_sum) {
+                return Err(faults::open_divisor(&label));
+            } else if kept.contains(&label) || (same.len() == 1 && !is_declared) {
                 open.push(label);
             } else if same.len() == 2 || is_declared {
                 summed.push(label);
@@ -108,46 +139,121 @@ impl<'a> Scopes<'a> {
         Ok((product, open))
     }
 
-    /// Adds the factors of `part` to the product of `scope`, the term that it lies in.
+    /// Adds the factors of `part` to the product of `scope`. It gives the number of the product's
+    /// scalars up to the part's last tensor.
     fn flatten(
         &mut self,
         part: &Term,
         conj: bool,
-        scope: (&Term, &[Label]),
+        scope: &Scope<'_>,
         product: &mut Product,
-    ) -> Result<()> {
-        let conjugated = |number| match conj {
-            true => Number::Conjugate(Box::new(number)),
-            false => number,
-        };
+    ) -> Result<usize> {
         product.weight.negated ^= part.negated;
-        for factor in &part.factors {
-            match factor {
-                Factor::Group { sum, conj: inner } if self.has_tensor(sum) => {
-                    if let [only] = &sum.terms[..] {
-                        let first = product.operands.len();
-                        self.flatten(only, conj ^ inner, scope, product)?;
-                        product.groups.push(first..product.operands.len());
-                    } else {
-                        let stage = self.inner_sum(sum, &self.kept_within(sum, scope))?;
-                        product.operands.push(Operand {
-                            name: stage.name.clone(),
-                            labels: stage.output.clone(),
-                            source: Source::Inner(stage),
-                            conj: conj ^ inner,
-                        });
-                    }
+        let start = Start { operand: product.operands.len(), scalar: product.weight.scalars.len() };
+        let mut settled = start.scalar;
+        for (operator, factor) in &part.factors {
+            let count = product.operands.len();
+            let number = match (operator, factor) {
+                _ if !self.is_tensor(factor) => Some(self.number(factor)?),
+                (Operator::Divide, _) => self.divide(factor, conj, scope, product, start)?,
+                (_, Factor::Group { sum, conj: inner }) => {
+                    self.multiply(sum, conj ^ inner, scope, product)?;
+                    None
                 }
-                _ => match self.tensor(factor, conj) {
-                    Some(operand) => product.operands.push(operand),
-                    None => product.weight.factors.push(conjugated(self.number(factor)?)),
-                },
+                _ => {
+                    product.operands.extend(self.tensor(factor, conj));
+                    None
+                }
+            };
+            if let Some(number) = number {
+                // It goes with the tensor before it in these parentheses, or else with the next.
+                let operand = Some(if count > start.operand { count - 1 } else { count });
+                let number = conjugated(number, conj);
+                product.weight.scalars.push(Scaling { operator: *operator, number, operand });
+            } else if product.operands.len() > count || *operator == Operator::Divide {
+                settled = product.weight.scalars.len();
             }
         }
-        for divisor in &part.divisors {
-            product.weight.divisors.push(conjugated(self.number(divisor)?));
+        Ok(settled)
+    }
+
+    /// Adds parentheses with tensors in them to a product.
+    fn multiply(
+        &mut self,
+        sum: &Sum,
+        conj: bool,
+        scope: &Scope<'_>,
+        product: &mut Product,
+    ) -> Result<()> {
+        if let [only] = &sum.terms[..] {
+            let first = product.operands.len();
+            self.flatten(only, conj, scope, product)?;
+            product.groups.push(first..product.operands.len());
+            return Ok(());
         }
+        let stage = self.inner_sum(sum, &distinct(scope.kept.iter().chain(&scope.shared)))?;
+        let (name, labels) = (stage.name.clone(), stage.output.clone());
+        product.operands.push(Operand { source: Source::Inner(stage), name, labels, conj });
         Ok(())
+    }
+
+    /// Divides a product by a factor with tensors in it. A closed one comes back as a number.
+    fn divide(
+        &mut self,
+        factor: &Factor,
+        conj: bool,
+        scope: &Scope<'_>,
+        product: &mut Product,
+        start: Start,
+    ) -> Result<Option<Number>> {
+        let (known, outer) = (self.summed.len(), std::mem::replace(&mut self.in_divisor, true));
+        let (mut divisor, inner) = self.divisor(factor, &scope.shared)?;
+        self.in_divisor = outer;
+        if divisor.output.is_empty() {
+            return Ok(Some(conjugated(Number::Closed(divisor), inner)));
+        }
+        let inputs = &self.statement.inputs;
+        let has_other_use = |label: &&Label| {
+            divisor.output.contains(label)
+                || scope.kept.contains(label)
+                || Uses { inputs, label }.count_in(scope.term) > 0
+        };
+        if let Some(label) = self.summed[known..].iter().find(has_other_use) {
+            return Err(faults::summed_in_divisor(label));
+        }
+        // Dividing an operand that has all its labels stays in range where reciprocals may not.
+        let covers = |operand: &Operand| {
+            !operand.is_reciprocal()
+                && distinct(&operand.labels).len() == operand.labels.len()
+                && divisor.output.iter().all(|label| operand.labels.contains(label))
+        };
+        let conj = conj ^ inner;
+        let covering = product.operands.iter().rposition(covers);
+        let (place, dividend) = match covering.filter(|&place| place >= start.operand) {
+            None => (product.operands.len(), None),
+            Some(place) => {
+                let dividend = take_dividend(product, place, start, conj);
+                (divisor.name, divisor.output) = (dividend.name.clone(), dividend.output.clone());
+                (place, Some(dividend))
+            }
+        };
+        let (name, labels) = (divisor.name.clone(), divisor.output.clone());
+        let source = Source::Quotient { dividend, divisor };
+        product.operands.insert(place, Operand { source, name, labels, conj });
+        Ok(None)
+    }
+
+    /// A divisor with tensors in it, and whether it is conjugated.
+    fn divisor(&mut self, factor: &Factor, kept: &[Label]) -> Result<(Stage, bool)> {
+        let position = match factor {
+            Factor::Group { sum, conj } => return Ok((self.inner_sum(sum, kept)?, *conj)),
+            Factor::Input(position) => *position,
+            Factor::Literal(_) => unreachable!("a literal is no tensor"),
+        };
+        let (factors, tokens) = (vec![(Operator::Multiply, Factor::Input(position))], Vec::new());
+        let (product, output) = self.product(&Term { negated: false, factors, tokens }, kept)?;
+        let name = product.operands[0].name.clone();
+        Ok((Stage { name, output, terms: vec![product] }, false))
     }
 
     fn tensor(&self, factor: &Factor, conj: bool) -> Option<Operand> {
@@ -163,105 +269,68 @@ impl<'a> Scopes<'a> {
         })
     }
 
-    /// The labels that a parenthesised sum leaves open however often they occur: those of the left
-    /// side, and those of `#[sum]` that all its terms share with the rest of the product.
-    fn kept_within(&self, sum: &Sum, (term, kept): (&Term, &[Label])) -> Vec<Label> {
-        let declared = &self.statement.attributes.sum;
-        let is_shared = |label: &&Label| {
-            let inside = sum.terms.iter().map(|term| self.uses(term, label));
-            !inside.clone().any(|uses| uses == 0)
-                && (kept.contains(label) || self.uses(term, label) > inside.sum())
-        };
-        let left = kept.iter().filter(|label| !declared.contains(label));
-        distinct(left.chain(declared.iter().filter(is_shared)))
-    }
-
-    /// How often `label` is written in a term, divisors apart.
-    fn uses(&self, term: &Term, label: &Label) -> usize {
-        let uses = |factor: &Factor| match factor {
-            Factor::Input(position) => {
-                let labels = self.statement.inputs[*position].labels.iter().flatten();
-                labels.filter(|other| *other == label).count()
-            }
-            Factor::Literal(_) => 0,
-            Factor::Group { sum, .. } => sum.terms.iter().map(|term| self.uses(term, label)).sum(),
-        };
-        term.factors.iter().map(uses).sum()
-    }
-
     fn has_tensor(&self, sum: &Sum) -> bool {
-        let mut factors =
-            sum.terms.iter().flat_map(|term| term.factors.iter().chain(&term.divisors));
-        factors.any(|factor| match factor {
+        sum.terms.iter().flat_map(|term| &term.factors).any(|(_, factor)| self.is_tensor(factor))
+    }
+
+    /// Whether there are labels anywhere in it.
+    fn is_tensor(&self, factor: &Factor) -> bool {
+        match factor {
             Factor::Input(position) => self.statement.inputs[*position].labels.is_some(),
             Factor::Literal(_) => false,
             Factor::Group { sum, .. } => self.has_tensor(sum),
-        })
+        }
     }
 
-    /// A sum in parentheses, whose terms must agree on their open labels.
+    /// A sum in parentheses. Its terms must agree on their open labels, but broadcast over those
+    /// of `#[sum]`, and over any in a divisor.
     fn inner_sum(&mut self, sum: &Sum, kept: &[Label]) -> Result<Stage> {
-        let (first, output) = self.product(&sum.terms[0], kept)?;
+        let (first, mut output) = self.product(&sum.terms[0], kept)?;
         let mut terms = vec![first];
         for term in &sum.terms[1..] {
             let (product, open) = self.product(term, kept)?;
+            let broadcasts =
+                |label| self.in_divisor || self.statement.attributes.sum.contains(label);
             for (these, those, lacking) in [(&open, &output, &sum.terms[0]), (&output, &open, term)]
             {
-                if let Some(label) = these.iter().find(|label| !those.contains(label)) {
+                if let Some(label) = these.iter().find(|l| !those.contains(l) && !broadcasts(l)) {
                     return Err(faults::unmatched(label, lacking));
                 }
             }
+            output = distinct(output.iter().chain(&open));
             terms.push(product);
         }
-        Ok(Stage { name: format!("({})", text(&sum.tokens)), output, terms })
+        Ok(in_parts(Stage { name: format!("({})", text(&sum.tokens)), output, terms }))
     }
 
-    /// A scalar or a divisor.
+    /// A factor with no tensor in it.
     fn number(&mut self, factor: &Factor) -> Result<Number> {
-        let stage = match (factor, self.tensor(factor, false)) {
-            (Factor::Literal(literal), _) => return Ok(Number::Literal(literal.clone())),
-            (Factor::Input(position), None) => return Ok(Number::Input(*position)),
-            (Factor::Input(position), Some(operand)) => {
-                let term = Term {
-                    negated: false,
-                    factors: vec![Factor::Input(*position)],
-                    divisors: Vec::new(),
-                    tokens: Vec::new(),
-                };
-                let (product, output) = self.product(&term, &[])?;
-                Stage { name: operand.name, output, terms: vec![product] }
+        Ok(match factor {
+            Factor::Literal(literal) => Number::Literal(literal.clone()),
+            Factor::Input(position) => Number::Input(*position),
+            Factor::Group { sum, conj } => {
+                let terms = sum.terms.iter().map(|term| Ok(self.product(term, &[])?.0.weight));
+                conjugated(Number::Sum(terms.collect::<Result<_>>()?), *conj)
             }
-            (Factor::Group { sum, conj }, _) => {
-                let number = if self.has_tensor(sum) {
-                    closed(self.inner_sum(sum, &[])?)?
-                } else {
-                    let terms = sum.terms.iter().map(|term| self.weight(term));
-                    Number::Sum(terms.collect::<Result<_>>()?)
-                };
-                return Ok(match conj {
-                    true => Number::Conjugate(Box::new(number)),
-                    false => number,
-                });
-            }
-        };
-        closed(stage)
-    }
-
-    /// A term with no tensor.
-    fn weight(&mut self, term: &Term) -> Result<Weight> {
-        let mut product = Product::default();
-        self.flatten(term, false, (term, &[]), &mut product)?;
-        Ok(product.weight)
+        })
     }
 }
 
-fn closed(divisor: Stage) -> Result<Number> {
-    if let Some(label) = divisor.output.first() {
-        refuse!(
-            &label.tokens,
-            "a divisor is a number, but label `{label}` is open in this one: put a whole closed \
-             product in parentheses, `/ (x[i] * x[i])`, or multiply by an array of reciprocals"
-        );
-    }
-    Ok(Number::Closed(divisor))
+/// Takes an operand out of a product, with the scalars written beside it, and conjugates them or not.
+fn take_dividend(product: &mut Product, place: usize, start: Start, conj: bool) -> Stage {
+    let mut operand = product.operands.remove(place);
+    operand.conj ^= conj;
+    let mut dividend = Stage::of(operand.name.clone(), operand.labels.clone(), operand);
+    let is_beside = |scalar: &mut Scaling| scalar.operand == Some(place);
+    let scalars = product.weight.scalars.extract_if(start.scalar.., is_beside);
+    dividend.terms[0].weight.scalars.extend(scalars.map(|scalar| Scaling {
+        number: conjugated(scalar.number, conj),
+        operand: None,
+        ..scalar
+    }));
+    dividend
+}
+
+fn conjugated(number: Number, conj: bool) -> Number {
+    if conj { Number::Conjugate(Box::new(number)) } else { number }
 }

@@ -10,6 +10,8 @@ mod rust;
 use proc_macro2::{Delimiter, Ident, Span, TokenTree};
 use syn::Result;
 
+pub use rust::references_to_temporary;
+
 use crate::source::{delimited, is_any_of, refuse, starts_with, text, unwrapped};
 use crate::syntax::{Destination, Left, Statement, Update};
 

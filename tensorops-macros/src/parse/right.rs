@@ -5,7 +5,7 @@ use syn::{Lit, Result};
 
 use super::{labels, rust};
 use crate::source::{contents, delimited, error, is_any_of, refuse, starts_with, text};
-use crate::syntax::{Factor, Input, Label, Literal, Sum, Term, Value};
+use crate::syntax::{Factor, Input, Label, Literal, Operator, Sum, Term, Value};
 
 /// Parses all of `tokens`, which are not empty, and appends their Rust expressions to `inputs`.
 pub fn sum(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<Sum> {
@@ -22,8 +22,8 @@ pub fn sum(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<Sum> {
 
 /// The term that `tokens` start with, and its length with its sign.
 fn term(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<(Term, usize)> {
-    let (mut factors, mut divisors) = (Vec::new(), Vec::new());
-    let (mut negated, mut divides, mut end) = (false, false, 0);
+    let mut factors = Vec::new();
+    let (mut negated, mut operator, mut end) = (false, Operator::Multiply, 0);
     loop {
         while tokens.get(end).is_some_and(|token| is_any_of(token, "+-")) {
             negated ^= is_any_of(&tokens[end], "-");
@@ -34,18 +34,17 @@ fn term(tokens: &[TokenTree], inputs: &mut Vec<Input>) -> Result<(Term, usize)> 
         }
         let length = rust::length(&tokens[end..])?;
         let (written, rest) = tokens[end..].split_at(length);
-        let list = if divides { &mut divisors } else { &mut factors };
-        list.push(factor(written, inputs)?);
+        factors.push((operator, factor(written, inputs)?));
         check_follower(rest)?;
         end += length;
         if !rest.first().is_some_and(|token| is_any_of(token, "*/")) {
             break;
         }
-        divides = starts_with(rest, "/");
+        operator = if starts_with(rest, "/") { Operator::Divide } else { Operator::Multiply };
         end += 1;
     }
     let sign = usize::from(is_any_of(&tokens[0], "+-"));
-    let term = Term { negated, factors, divisors, tokens: tokens[sign..end].to_vec() };
+    let term = Term { negated, factors, tokens: tokens[sign..end].to_vec() };
     Ok((term, end))
 }
 

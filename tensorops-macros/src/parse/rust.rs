@@ -1,7 +1,7 @@
 //! The plain Rust within the notation: where it ends, and whether it parses.
 
 use proc_macro2::{Delimiter, TokenTree};
-use syn::{Expr, Result, UnOp};
+use syn::{Expr, Result, Stmt, UnOp};
 
 use crate::source::{contents, delimited, is_any_of, refuse, starts_with, stream, text};
 
@@ -116,14 +116,37 @@ fn labelled_tensor(tokens: &[TokenTree]) -> Option<Vec<TokenTree>> {
 
 /// Whether the expression can be assigned to.
 pub fn is_place(tokens: &[TokenTree]) -> bool {
-    fn place(expression: &Expr) -> bool {
-        match expression {
-            Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Macro(_) => true,
-            Expr::Unary(unary) => matches!(unary.op, UnOp::Deref(_)),
-            Expr::Paren(inner) => place(&inner.expr),
-            Expr::Group(inner) => place(&inner.expr),
-            _ => false,
+    syn::parse2(stream(tokens)).is_ok_and(|expression| names_place(&expression))
+}
+
+fn names_place(expression: &Expr) -> bool {
+    match bare(expression) {
+        Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Macro(_) => true,
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Deref(_)),
+        _ => false,
+    }
+}
+
+/// The expression without the parentheses, invisible groups and braces around it.
+fn bare(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Paren(inner) => bare(&inner.expr),
+        Expr::Group(inner) => bare(&inner.expr),
+        Expr::Block(block) => match &block.block.stmts[..] {
+            [Stmt::Expr(inner, None)] => bare(inner),
+            _ => expression,
+        },
+        _ => expression,
+    }
+}
+
+/// If the expression is a temporary, or `&mut` of one: the number of those references.
+pub fn references_to_temporary(tokens: &[TokenTree]) -> Option<usize> {
+    fn count(expression: &Expr) -> Option<usize> {
+        match bare(expression) {
+            Expr::Reference(reference) => Some(count(&reference.expr)? + 1),
+            other => (!names_place(other)).then_some(0),
         }
     }
-    syn::parse2(stream(tokens)).is_ok_and(|expression| place(&expression))
+    count(&syn::parse2(stream(tokens)).ok()?)
 }

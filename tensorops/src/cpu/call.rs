@@ -58,7 +58,7 @@ trait Alphas {
     fn of_term(&self, term: usize) -> Factor;
 }
 
-impl<T: Scalar> Alphas for &[Weight<T>] {
+impl<T: Scalar> Alphas for &[Weight<'_, T>] {
     fn of_term(&self, term: usize) -> Factor {
         Factor::of(&self[term].alpha)
     }
@@ -69,7 +69,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn new<T: Scalar>(
         operands: &'a [View<'a, T>],
-        weights: &'a &'a [Weight<T>],
+        weights: &'a &'a [Weight<'a, T>],
         target: Option<(&'a mut ViewMut<'_, T>, &'a T)>,
         kernel: Kernel,
     ) -> Self {
@@ -101,7 +101,7 @@ impl<'a> Call<'a> {
         element: &'static Element,
         kernel: Kernel,
     ) -> Self {
-        const NONE: &[Weight<f64>] = &[];
+        const NONE: &[Weight<'_, f64>] = &[];
         Self {
             operands,
             target: Some(target),

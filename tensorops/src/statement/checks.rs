@@ -1,6 +1,6 @@
 //! How generated code reaches the user's tensors, checks their types and reports a failure.
 //!
-//! Two checks choose by method lookup: the strict form applies where the types allow it, and `Deref`
+//! Several checks choose by method lookup: the strict form applies where the types allow it, and `Deref`
 //! leads to the lenient one.
 
 use std::marker::PhantomData;
@@ -8,9 +8,10 @@ use std::ops::Deref;
 
 use ndarray::Dim;
 
+use super::Types;
 use crate::error::Error;
-use crate::scalar::Holds;
-use crate::storage::{Operand, Target};
+use crate::scalar::{Holds, Promote};
+use crate::storage::{Join, Operand, Target};
 
 /// Borrows an operand by a method call, which sees through references, boxes and guards.
 pub trait Readable {
@@ -21,6 +22,22 @@ pub trait Readable {
 }
 
 impl<O: Operand + ?Sized> Readable for O {}
+
+/// Gives [`Operand`]'s message for a reference to an array that is none, such as one of an older
+/// ndarray. The compiler leaves it out where no method is found.
+///
+/// With `&mut self`, lookup tries this after [`Readable`]. Arrays are `LowerExp`, and boxes and
+/// guards are not, so lookup still passes through those.
+pub trait Unreadable {
+    fn as_tensor_operand<O>(&mut self) -> &O
+    where
+        Self: Operand,
+    {
+        unreachable!("`Readable` takes every operand first")
+    }
+}
+
+impl<O: std::fmt::LowerExp + ?Sized> Unreadable for &O {}
 
 /// Borrows a target by a method call, so that a `&mut` binding need not be `mut` itself.
 pub trait Writable {
@@ -104,6 +121,109 @@ impl<T, Value> Deref for Fit<T, Value> {
 
     fn deref(&self) -> &Self::Target {
         &self.0
+    }
+}
+
+/// The types of the inputs so far, `J` and `U`, and those of the next one, `K` and `T`.
+pub struct Pair<J, U, K, T>(Reversed<J, U, K, T>);
+
+/// A pair that promotes only the other way. With `T: Scalar<Real = f64>`, the compiler knows that
+/// `T` promotes with `f64`, but not that `f64` promotes with `T`.
+pub struct Reversed<J, U, K, T>(Unmixed<U, T>, PhantomData<(J, K)>);
+
+/// Elements that promote neither way.
+pub struct Unmixed<U, T>(PhantomData<(U, T)>);
+
+impl<J, U, K, T> Pair<J, U, K, T> {
+    pub(super) const NEW: Self = Self(Reversed(Unmixed(PhantomData), PhantomData));
+}
+
+// The storage is a parameter, since a projection that fails would hide the method and its message.
+impl<J, U: Promote<T>, K, T> Pair<J, U, K, T> {
+    #[inline]
+    pub fn joined<L>(&self) -> Types<L, U::Output>
+    where
+        J: Join<K, Output = L>,
+    {
+        Types::INFERRED
+    }
+}
+
+impl<J, U, K, T: Promote<U>> Reversed<J, U, K, T> {
+    #[inline]
+    pub fn joined<L>(&self) -> Types<L, T::Output>
+    where
+        J: Join<K, Output = L>,
+    {
+        Types::INFERRED
+    }
+}
+
+impl<U, T> Unmixed<U, T> {
+    pub fn joined<L, V>(&self) -> Types<L, V>
+    where
+        U: Promote<T, Output = V>,
+    {
+        Types::INFERRED
+    }
+}
+
+impl<J, U, K, T> Deref for Pair<J, U, K, T> {
+    type Target = Reversed<J, U, K, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<J, U, K, T> Deref for Reversed<J, U, K, T> {
+    type Target = Unmixed<U, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// A tensor type whose writes reach no other tensor.
+pub trait OwnsElements {}
+
+impl<O: OwnsElements + ?Sized> OwnsElements for Box<O> {}
+
+#[diagnostic::on_unimplemented(
+    message = "this target is a temporary `{Self}`, so what is written into it would be lost",
+    label = "write into a mutable view, such as `slice_mut(..)`, `row_mut(..)` or `view_mut()`, or into a variable"
+)]
+pub trait WritesThrough {}
+
+/// A target of type `O` that is no variable, field or element, and so ends with its statement.
+pub struct TemporaryTarget<O>(PhantomData<O>);
+
+/// A view, a reference, a guard, or a type that may be one.
+pub struct BorrowedTarget;
+
+#[inline]
+pub fn temporary_target<O>(_: &O) -> TemporaryTarget<O> {
+    TemporaryTarget(PhantomData)
+}
+
+impl<O: OwnsElements> TemporaryTarget<O> {
+    pub fn writes_through(&self)
+    where
+        O: WritesThrough,
+    {
+    }
+}
+
+impl BorrowedTarget {
+    #[inline]
+    pub fn writes_through(&self) {}
+}
+
+impl<O> Deref for TemporaryTarget<O> {
+    type Target = BorrowedTarget;
+
+    fn deref(&self) -> &BorrowedTarget {
+        &BorrowedTarget
     }
 }
 

@@ -36,7 +36,7 @@ impl Description {
     pub(super) fn with_sum<K: Storage, T: Scalar, R>(
         &'static self,
         operands: &[K::Ref<'_, T>],
-        weights: &[Weight<K::Coefficient<T>>],
+        weights: &[Weight<'_, K::Coefficient<T>>],
         then: impl FnOnce(&Sum<'_, '_, K, T>) -> R,
     ) -> R {
         let formula = Formula {

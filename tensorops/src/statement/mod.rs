@@ -5,7 +5,10 @@ mod description;
 mod scaling;
 mod types;
 
-pub use checks::{Outcome, Readable, Writable, rank_of};
+pub use crate::storage::Scaling;
+pub use checks::{
+    Outcome, OwnsElements, Readable, Unreadable, Writable, rank_of, temporary_target,
+};
 pub use description::{Description, Product, Tensor};
 pub use scaling::scale;
 pub use tensorops_macros::{tensor, try_tensor};

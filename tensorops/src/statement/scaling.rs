@@ -5,7 +5,7 @@ use ndarray::Ix0;
 use super::{Types, operand};
 use crate::error::{Error, ErrorKind, refuse};
 use crate::scalar::{Holds, Scalar};
-use crate::storage::{Accept, Coefficient, Join, Operand, Storage, Weight};
+use crate::storage::{Accept, Coefficient, Join, Operand, Scaling, Storage, Weight};
 
 /// What may stand without labels in a statement.
 ///
@@ -163,21 +163,28 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         Coefficient::<T>::conjugate(a)
     }
 
+    /// The weight of a term with no scalars.
     #[inline]
-    pub fn weight(self, alpha: Alpha<K, T>) -> Weight<Alpha<K, T>> {
-        Weight::new(alpha)
+    pub fn weight<'a>(self, sign: Alpha<K, T>) -> Weight<'a, Alpha<K, T>> {
+        Weight::new(sign)
     }
 
-    /// The weight of a term that is also divided by `by`.
     #[inline]
-    pub fn divided(self, weight: Weight<Alpha<K, T>>, by: Alpha<K, T>) -> Weight<Alpha<K, T>> {
-        if !T::INTEGER {
-            return Weight::new(Coefficient::<T>::quotient(weight.alpha, by));
+    pub fn folded<const N: usize>(
+        self,
+        negated: bool,
+        scalars: &[Scaling<Alpha<K, T>>; N],
+    ) -> Weight<'_, Alpha<K, T>> {
+        // Plain numbers fold in line, and literals at compile time. Other coefficients would only
+        // make each statement slower to compile.
+        match const { std::mem::needs_drop::<Alpha<K, T>>() } {
+            true => Self::folded_apart(negated, scalars),
+            false => Weight::folded::<T>(negated, scalars),
         }
-        let divisor = match weight.divisor {
-            Some(earlier) => self.product(earlier, by),
-            None => by,
-        };
-        Weight { alpha: weight.alpha, divisor: Some(divisor) }
+    }
+
+    #[inline(never)]
+    fn folded_apart(negated: bool, scalars: &[Scaling<Alpha<K, T>>]) -> Weight<'_, Alpha<K, T>> {
+        Weight::folded::<T>(negated, scalars)
     }
 }

@@ -7,14 +7,12 @@ use std::marker::PhantomData;
 use ndarray::Dimension;
 
 use super::Description;
-use super::checks::Fit;
+use super::checks::{Fit, Pair};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, refuse};
 use crate::notation::Axes;
-use crate::scalar::{Promote, Scalar};
-use crate::storage::{
-    Accept, Host, Join, Layout, Lifetime, Operand, Storage, Sum, Target, View, Weight,
-};
+use crate::scalar::Scalar;
+use crate::storage::{Accept, Host, Layout, Lifetime, Operand, Storage, Sum, Target, View, Weight};
 
 /// Carries storage `K` and element type `T` through generated code, which cannot name them.
 pub struct Types<K, T>(PhantomData<(K, T)>);
@@ -31,20 +29,17 @@ impl<K, T> Types<K, T> {
     /// Types that later calls decide.
     pub const INFERRED: Self = Self(PhantomData);
 
-    /// The types of a statement that had those of `_earlier`, and gains an input of these.
+    /// Sets the types of one more input against those of the `_earlier` ones.
     ///
     /// The input is the receiver so that it is known first. Otherwise the compiler would guess it
     /// from the bounds, and report a plain mismatch in place of their messages.
     #[inline]
-    pub fn joining<J: Join<K>, U: Promote<T>>(
-        self,
-        _earlier: Types<J, U>,
-    ) -> Types<J::Output, U::Output> {
-        Types::INFERRED
+    pub fn after<J, U>(self, _earlier: Types<J, U>) -> Pair<J, U, K, T> {
+        Pair::NEW
     }
 }
 
-/// Borrows an operand for a statement. It comes first for the reason in [`Types::joining`].
+/// Borrows an operand for a statement. It comes first for the reason in [`Types::after`].
 #[inline]
 pub fn operand<O: Operand + ?Sized, K: Accept<O::Storage>, T: Scalar>(
     operand: &O,
@@ -53,7 +48,10 @@ pub fn operand<O: Operand + ?Sized, K: Accept<O::Storage>, T: Scalar>(
     K::accept::<T>(operand.as_operand::<T>())
 }
 
-type Weights<K, T> = [Weight<<K as Storage>::Coefficient<T>>];
+type Weights<'a, K, T> = [Weight<'a, <K as Storage>::Coefficient<T>>];
+
+/// Adds some terms of a long sum to the total of those before.
+type Part<'a, K, T> = dyn Fn(&mut Temporary<K, T>, &mut Context) -> Result<(), Error> + 'a;
 
 impl<K: Storage, T: Scalar> Types<K, T> {
     /// The types of one operand.
@@ -84,7 +82,7 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         beta: K::Coefficient<T>,
         description: &'static Description,
         operands: &[K::Ref<'_, T>],
-        weights: &Weights<K, T>,
+        weights: &Weights<'_, K, T>,
         context: &mut Context,
     ) -> Result<(), Error> {
         description.with_sum(operands, weights, |sum| {
@@ -99,7 +97,7 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         legs: &[usize],
         description: &'static Description,
         operands: &[K::Ref<'_, T>],
-        weights: &Weights<K, T>,
+        weights: &Weights<'_, K, T>,
         context: &mut Context,
     ) -> Result<K::Tensor<T, D>, Error> {
         description.with_sum(operands, weights, |sum| {
@@ -114,7 +112,7 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         legs: &[usize],
         description: &'static Description,
         operands: &[K::Ref<'_, T>],
-        weights: &Weights<K, T>,
+        weights: &Weights<'_, K, T>,
         context: &mut Context,
     ) -> Result<Temporary<K, T>, Error> {
         description.with_sum(operands, weights, |sum| {
@@ -123,13 +121,64 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         })
     }
 
+    /// `dividend` over the sum, element by element. The sum broadcasts to the dividend's shape, and
+    /// with no dividend this gives its reciprocals.
+    #[inline(never)]
+    pub fn divided(
+        self,
+        dividend: Option<Temporary<K, T>>,
+        description: &'static Description,
+        operands: &[K::Ref<'_, T>],
+        weights: &Weights<'_, K, T>,
+        context: &mut Context,
+    ) -> Result<Temporary<K, T>, Error> {
+        if T::INTEGER {
+            refuse!(
+                Unsupported,
+                "integers cannot be divided element by element, since the rounding would depend on \
+                 the order: compute the quotients first, as in `(&w / &x)[k]`"
+            );
+        }
+        let dividend = dividend.as_ref().and_then(|dividend| dividend.0.as_ref());
+        let mut divisor = Temporary(dividend.map(alloc_like::<K, T>).transpose()?);
+        divisor.update(self.zero(), description, operands, weights, context)?;
+        K::divide_elements(dividend, divisor.0.as_mut().expect("it was just written"))?;
+        Ok(divisor)
+    }
+
+    /// A long sum, as an operand of a later one. Each part is a function of its own, since the
+    /// compiler takes more than linear time over one large function.
+    #[inline(never)]
+    pub fn long_sum(
+        self,
+        parts: &[&Part<'_, K, T>],
+        context: &mut Context,
+    ) -> Result<Temporary<K, T>, Error> {
+        let mut total = Temporary(None);
+        parts.iter().try_for_each(|part| part(&mut total, context))?;
+        Ok(total)
+    }
+
+    /// The work of one part of [`Self::long_sum`].
+    #[inline(never)]
+    pub fn accumulate(
+        self,
+        total: &mut Temporary<K, T>,
+        description: &'static Description,
+        operands: &[K::Ref<'_, T>],
+        weights: &Weights<'_, K, T>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        total.update(self.one(), description, operands, weights, context)
+    }
+
     /// The value of a sum with no open label.
     #[inline(never)]
     pub fn number(
         self,
         description: &'static Description,
         operands: &[K::Ref<'_, T>],
-        weights: &Weights<K, T>,
+        weights: &Weights<'_, K, T>,
         context: &mut Context,
     ) -> Result<K::Number<T>, Error> {
         description.with_sum(operands, weights, |sum| K::number(sum, context))
@@ -155,6 +204,10 @@ fn create<K: Storage, T: Scalar>(
     K::create(lifetime, sum, context).map(|tensor| fused::<K, T>(tensor, legs))
 }
 
+fn alloc_like<K: Storage, T: Scalar>(tensor: &K::Owned<T>) -> Result<K::Owned<T>, Error> {
+    K::alloc(K::layout(&K::read(tensor)).shape, Lifetime::Temporary)
+}
+
 fn fused<K: Storage, T: Scalar>(tensor: K::Owned<T>, legs: &[usize]) -> K::Owned<T> {
     let shape = fused_shape(K::layout(&K::read(&tensor)).shape, legs);
     K::reshape(tensor, &shape)
@@ -174,7 +227,22 @@ pub struct Temporary<K: Storage, T: Scalar>(Option<K::Owned<T>>);
 impl<K: Storage, T: Scalar> Temporary<K, T> {
     #[inline]
     pub fn read(&self) -> K::Ref<'_, T> {
-        K::read(self.0.as_ref().expect("only `drop` takes the tensor"))
+        K::read(self.0.as_ref().expect("it is written before it is read"))
+    }
+
+    /// Becomes `beta * self + sum`, or just the sum if it has no tensor yet.
+    fn update(
+        &mut self,
+        beta: K::Coefficient<T>,
+        description: &'static Description,
+        operands: &[K::Ref<'_, T>],
+        weights: &Weights<'_, K, T>,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        description.with_sum(operands, weights, |sum| match &mut self.0 {
+            Some(tensor) => K::assign(&mut K::write(tensor), beta, sum, context),
+            none => K::create(Lifetime::Temporary, sum, context).map(|new| *none = Some(new)),
+        })
     }
 }
 

@@ -19,6 +19,10 @@ pub trait Coefficient<T>: Clone {
     fn vanishes(_a: &Self) -> bool {
         false
     }
+    /// The number, if it can be read. Without it, scalars fold even where their product overflows.
+    fn number(_a: &Self) -> Option<T> {
+        None
+    }
 }
 
 impl<T: Scalar> Coefficient<T> for T {
@@ -45,27 +49,9 @@ impl<T: Scalar> Coefficient<T> for T {
     fn vanishes(a: &T) -> bool {
         a.is_zero()
     }
-}
 
-/// What scales one term.
-#[doc(hidden)]
-#[derive(Clone, Debug)]
-pub struct Weight<N> {
-    pub alpha: N,
-    /// Divides the finished term. Only integer types have one: the others fold it into `alpha`.
-    pub divisor: Option<N>,
-}
-
-impl<N> Weight<N> {
-    pub fn new(alpha: N) -> Self {
-        Self { alpha, divisor: None }
-    }
-
-    pub fn one<T: Scalar>() -> Self
-    where
-        N: Coefficient<T>,
-    {
-        Self::new(N::constant(T::one()))
+    fn number(a: &T) -> Option<T> {
+        Some(*a)
     }
 }
 

@@ -67,7 +67,10 @@ impl<T: Scalar, const N: usize> Element for [T; N] {
 }
 
 /// What arithmetic on a `Var` takes beside another `Var`: a number or an array, owned or borrowed.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a `Var`, an array or a number")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `Var`, an array or a number",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
+)]
 pub trait Plain {
     /// The type of its numbers.
     type Elem: Scalar;

@@ -7,8 +7,10 @@ mod coefficient;
 mod element;
 mod operand;
 mod operands;
+mod powers;
 #[doc(hidden)]
 pub mod stepwise;
+mod weight;
 
 use ndarray::Dimension;
 
@@ -16,10 +18,12 @@ pub use crate::cpu::{View, ViewMut};
 pub use crate::host::{Dense, Host};
 #[cfg(feature = "linalg")]
 pub use crate::linalg::Decompose;
-pub use coefficient::{Coefficient, IntoCoefficient, Weight};
+pub use coefficient::{Coefficient, IntoCoefficient};
 pub use element::{Addend, Element, Plain};
 pub use operand::{Accept, Join, Operand, Target};
 pub use operands::{Operands, OperandsOf};
+pub(crate) use powers::binary_exponent;
+pub use weight::{Scaling, Weight};
 
 use crate::context::Context;
 use crate::error::{Error, refuse};
@@ -74,7 +78,7 @@ pub struct Sum<'a, 'r, K: Storage, T: Scalar> {
     pub formula: Formula<'a>,
     pub operands: &'a [K::Ref<'r, T>],
     /// One for each term.
-    pub weights: &'a [Weight<K::Coefficient<T>>],
+    pub weights: &'a [Weight<'a, K::Coefficient<T>>],
 }
 
 /// A family of tensor types that share their primitives.
@@ -146,6 +150,28 @@ pub trait Storage: Sized + 'static {
         _divisor: &Self::Coefficient<T>,
     ) -> Result<(), Error> {
         refuse!(Unsupported, "this tensor type cannot divide integers")
+    }
+
+    /// Divides element by element, and leaves the quotients in `divisor`. The two have one shape,
+    /// and no `dividend` stands for ones. Only a divisor with open labels needs it.
+    fn divide_elements<T: Scalar>(
+        _dividend: Option<&Self::Owned<T>>,
+        _divisor: &mut Self::Owned<T>,
+    ) -> Result<(), Error> {
+        refuse!(
+            Unsupported,
+            "this tensor type cannot divide element by element: multiply by a tensor of \
+             reciprocals, or implement `Storage::divide_elements`"
+        )
+    }
+
+    /// The least and the greatest binary exponent of the elements, if they can be read and have any.
+    #[doc(hidden)]
+    fn exponents<T: Scalar>(
+        _a: Self::Ref<'_, T>,
+        _context: &mut Context,
+    ) -> Result<Option<[i32; 2]>, Error> {
+        Ok(None)
     }
 
     /// The value of a plan that has slices, a cap on memory or a cluster.

@@ -8,7 +8,8 @@ use crate::scalar::Scalar;
 /// A tensor that can be read.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tensor operand",
-    note = "operands are ndarray arrays of `Scalar` elements, `Var`s, and references to them"
+    note = "operands are ndarray arrays of `Scalar` elements, `Var`s, and references to them",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
 )]
 pub trait Operand {
     /// The family that it belongs to.
@@ -23,7 +24,10 @@ pub trait Operand {
 }
 
 /// A tensor that can be written.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be the target of a tensor operation")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the target of a tensor operation",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
+)]
 pub trait Target: Operand {
     /// Borrows it for writing.
     fn as_target(&mut self) -> <Self::Storage as Storage>::Mut<'_, Self::Elem>;

@@ -8,7 +8,8 @@ use crate::scalar::{Promote, Scalar};
 /// A list of operands, with the storage and element type of their product.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of tensors that can be multiplied",
-    note = "pass a slice, array or `Vec` of one type, or a tuple of up to eight to mix types"
+    note = "pass a slice, array or `Vec` of one type, or a tuple of up to eight to mix types",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
 )]
 pub trait Operands {
     /// The storage of the product.
@@ -18,6 +19,10 @@ pub trait Operands {
 }
 
 /// A list of operands that storage `K` accepts.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of tensors that storage `{K}` accepts",
+    note = "tensorops needs ndarray 0.17, which it exports as `tensorops::ndarray`"
+)]
 pub trait OperandsOf<K: Storage>: Operands {
     /// Borrows each for an expression in `T`.
     fn as_operands<T: Scalar>(&self) -> SmallVec<[K::Ref<'_, T>; 8]>;

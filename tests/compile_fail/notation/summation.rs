@@ -9,7 +9,7 @@ fn main() {
     tensor!(x[k] * x[k] * x[k]);
     tensor!((x[k] * x[k]) * (y[k] * y[k]));
     tensor!(c[i] := (a[i,j] + a[i,k]) * x[j]);
-    tensor!(c[i] := x[i] / y[i]);
+    tensor!(c[i] := x[i] / y[j]);
     tensor!(c[i] := w[0] * x[i]);
     tensor!(c[ij] := a[ik] * b[kj]);
     tensor!(c[i] := x[i].conj());
