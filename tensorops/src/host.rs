@@ -12,7 +12,7 @@ use crate::scalar::Scalar;
 use crate::statement::OwnsElements;
 use crate::storage::{
     Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, Weight, binary_exponent,
-    stepwise,
+    scaled, stepwise,
 };
 
 /// The storage of ndarray's arrays.
@@ -159,7 +159,7 @@ impl Storage for Host {
         a: View<'_, T>,
         context: &mut Context,
     ) -> Result<Option<[i32; 2]>, Error> {
-        let copy = stepwise::scaled::<Self, T>(a, T::one(), context)?;
+        let copy = scaled::<Self, T>(a, T::one(), context)?;
         let ranges = copy.elements.iter().filter_map(|&x| binary_exponent(x)).map(|n| [n, n]);
         Ok(ranges.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]))
     }

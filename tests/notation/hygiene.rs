@@ -100,7 +100,8 @@ fn fragments_stay_whole_within_plain_rust() {
             ]
         };
     }
-    assert_eq!(scalars!(p + q, -2.0_f64, f64).map(|y| y[0]), [5.0, 50.0, 26.0, 75.0, 2.0, 0.2]);
+    let expected = [5.0, 50.0, 26.0, 75.0, 2.0, 0.2].map(|y| array![y]);
+    assert_eq!(scalars!(p + q, -2.0_f64, f64), expected);
 
     macro_rules! transposed {
         ($rows:expr, $n:expr, $a:expr) => { tensor!($rows[2 * $n][i,j] = $a.t()[i,j]) };

@@ -16,7 +16,7 @@ pub fn protected(tokens: &[TokenTree]) -> TokenStream {
         match token {
             TokenTree::Group(group) if !opens_notation(before) => {
                 let (delimiter, span) = match group.delimiter() {
-                    Delimiter::None if could_split(group, before.last(), after.first()) => {
+                    Delimiter::None if could_split(group, before, after.first()) => {
                         (Delimiter::Parenthesis, generated(group.span()))
                     }
                     delimiter => (delimiter, group.span()),
@@ -39,9 +39,11 @@ fn opens_notation(before: &[TokenTree]) -> bool {
 
 /// Parentheses go only where they are needed, since a fragment may also be a type or a constant
 /// argument, which may not take them.
-fn could_split(fragment: &Group, before: Option<&TokenTree>, after: Option<&TokenTree>) -> bool {
+fn could_split(fragment: &Group, before: &[TokenTree], after: Option<&TokenTree>) -> bool {
     let is_boundary = |token: Option<&TokenTree>| token.is_none_or(|token| is_any_of(token, ",;"));
-    if is_boundary(before) && is_boundary(after) {
+    let dots = before.iter().rev().take_while(|token| is_any_of(token, ".")).count();
+    let is_member = dots == 1;
+    if is_member || is_boundary(before.last()) && is_boundary(after) {
         return false;
     }
     let Ok(mut expression) = syn::parse2::<Expr>(fragment.stream()) else {

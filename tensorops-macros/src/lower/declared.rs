@@ -128,6 +128,17 @@ impl Uses<'_> {
         holders.iter().try_for_each(|member| self.check_shared(member, &holders)).map(|()| true)
     }
 
+    /// Whether `part` multiplies a product, or every term of a sum in it.
+    fn is_factor(&self, part: &Member<'_>, product: &[Member<'_>]) -> bool {
+        let has_part = |member: &Member<'_>| {
+            (part.conj == member.conj && self.text(part.factor) == self.text(member.factor))
+                || matches!(member.factor, Factor::Group { sum, conj } if sum.terms.iter()
+                    .all(|term| self.is_factor(part, &term_members(term, member.conj ^ conj))))
+        };
+        let multiplies = |member: &&Member<'_>| member.operator == Operator::Multiply;
+        multiplies(&part) && product.iter().filter(multiplies).any(has_part)
+    }
+
     /// Refuses a member that looks as if it had a sum of its own.
     fn check_shared(&self, member: &Member<'_>, holders: &[Member<'_>]) -> Result<()> {
         let (label, written) = (self.label, self.text(member.factor));
@@ -143,15 +154,9 @@ impl Uses<'_> {
                  compute that product first, as in `t[{label}] := x[{label}] * y[{label}]`"
             );
         }
-        let is_factor = |part: &Member<'_>| {
-            holders.iter().any(|other| {
-                [part.operator, other.operator] == [Operator::Multiply; 2]
-                    && part.conj == other.conj
-                    && self.text(part.factor) == self.text(other.factor)
-            })
-        };
-        if divides && members(Operator::Multiply, member.factor, member.conj).iter().any(is_factor)
-        {
+        let parts = members(Operator::Multiply, member.factor, member.conj);
+        let mut parts = parts.iter().filter(|part| self.count(part.factor) > 0);
+        if divides && parts.any(|part| self.is_factor(part, holders)) {
             refuse!(
                 at,
                 "the divisor `{written}` is also a factor, so this reads two ways: to divide by its \

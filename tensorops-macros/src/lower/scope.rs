@@ -114,12 +114,13 @@ impl<'a> Scopes<'a> {
         for label in distinct(product.operands.iter().flat_map(|operand| &operand.labels)) {
             let same: Vec<&Label> = uses.clone().filter(|other| **other == label).collect();
             let is_declared = attributes.sum.contains(&label);
-            // A divisor that takes part in a declared sum may bring labels of its own.
+            // A divisor that takes part in a declared sum may bring labels that are kept.
             let in_declared_sum = |operand: &Operand| {
                 let has = |label| operand.labels.contains(label);
                 has(&label) && attributes.sum.iter().any(has)
             };
-            if same.is_empty() && !product.operands.iter().any(in_declared_sum) {
+            let may_be_new = kept.contains(&label) && product.operands.iter().any(in_declared_sum);
+            if same.is_empty() && !may_be_new {
                 return Err(faults::open_divisor(&label));
             } else if kept.contains(&label) || (same.len() == 1 && !is_declared) {
                 open.push(label);

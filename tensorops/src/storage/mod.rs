@@ -4,12 +4,14 @@
 //! stand on the right of a statement and [`Target`] to stand on the left.
 
 mod coefficient;
+mod compiled;
 mod element;
 mod operand;
 mod operands;
 mod powers;
 #[doc(hidden)]
 pub mod stepwise;
+mod term;
 mod weight;
 
 use ndarray::Dimension;
@@ -23,6 +25,7 @@ pub use element::{Addend, Element, Plain};
 pub use operand::{Accept, Join, Operand, Target};
 pub use operands::{Operands, OperandsOf};
 pub(crate) use powers::binary_exponent;
+pub(crate) use term::scaled;
 pub use weight::{Scaling, Weight};
 
 use crate::context::Context;

@@ -8,5 +8,7 @@ fn main() {
     tensor!(#[sum(k)] 2 * (x[k] - m));
     tensor!(#[sum(k)] w[k] * x[k] / w[k]);
     tensor!(#[sum(k)] (w[k] * x[k]) / (2 * w[k]));
+    tensor!(#[sum(k)] (w[k] * x[k] - m * w[k]) / w[k]);
+    tensor!(#[sum(k)] w[k] / d[l,k]);
     tensor!(#[sum(k)] c[i] := w[i,k] / (x[i,k] * y[i]));
 }
