@@ -179,6 +179,8 @@ impl Storage for Host {
         context: &mut Context,
     ) -> Result<(), Error> {
         if !is_folded(sum) {
+            // A view of its own lets the usual path keep the caller's in registers.
+            let target = &mut target.reborrow();
             return if T::INTEGER {
                 stepwise::assign(target, beta, sum, context)
             } else {

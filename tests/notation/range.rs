@@ -42,12 +42,15 @@ fn a_scalar_keeps_a_product_of_tensors_in_range() {
     assert_near([&tensor!(tiny[i] * large * tiny[i])], &[5e-30]);
     assert_near([&tensor!(huge[i] * (huge[i] / large))], &[5e30]);
     assert_near(&tensor!([i] := huge[i] / large * huge[i] / large * huge[i] / large), &[1.0, 8.0]);
+    let (a, b) = (array![1e-10_f32], array![1e22_f32]);
+    assert_near(&tensor!([i] := a[i] * 1e-27 * b[i] * 1e15 * a[i]), &[1e-10]);
     // Here the written order leaves the range, and the result does not.
     assert_near([&tensor!(small * tiny[i] * huge[i])], &[5e-30]);
     assert_near([&tensor!(large * huge[i] * tiny[i])], &[5e30]);
 
     let (wide, opposite) = (array![1e30_f32, 1e-20], array![1e-30_f32, 1e20]);
     assert_near(&tensor!([i] := wide[i] * opposite[i] / large), &[1e-30, 1e-30]);
+    assert_near(&tensor!([i] := small * wide[i] * array![1e30, 0.0][i]), &[1e30, 0.0]);
 }
 
 #[test]

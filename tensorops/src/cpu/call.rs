@@ -20,8 +20,14 @@ pub(super) struct Factor {
 }
 
 impl Factor {
-    pub const ZERO: Self = Self { parts: [0.0; 2], exact: std::ptr::null() };
-    pub const ONE: Self = Self { parts: [1.0, 0.0], exact: std::ptr::null() };
+    pub const ZERO: Self = Self::plain(0.0);
+    pub const ONE: Self = Self::plain(1.0);
+
+    /// Zero or one. A call builds these in place, since copies of the constants stall its loads.
+    #[inline]
+    const fn plain(number: f64) -> Self {
+        Self { parts: [number, 0.0], exact: std::ptr::null() }
+    }
 
     #[inline]
     fn of<T: Scalar>(value: &T) -> Self {
@@ -79,9 +85,9 @@ impl<'a> Call<'a> {
                 std::slice::from_raw_parts(operands.as_ptr().cast(), operands.len())
             },
             factors: [
-                Factor::ZERO,
-                Factor::ONE,
-                target.as_ref().map_or(Factor::ZERO, |target| Factor::of(target.1)),
+                Factor::plain(0.0),
+                Factor::plain(1.0),
+                target.as_ref().map_or(Factor::plain(0.0), |target| Factor::of(target.1)),
                 weights.of_term(0),
             ],
             target: target.map(|target| target.0.0),

@@ -188,6 +188,11 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         self.0.layout
     }
 
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut(self.0, PhantomData)
+    }
+
     /// Borrows it as an operand.
     pub fn view(&self) -> View<'_, T> {
         View(self.0, PhantomData)

@@ -79,6 +79,21 @@ impl<N> Powers<N> {
     where
         N: Coefficient<T>,
     {
+        let spread: Option<i32> =
+            ranges.iter().map(|range| range.map(|[low, high]| high - low)).sum();
+        if spread.is_some_and(|spread| spread <= widest::<T>()) {
+            // With each operand's largest element near one, every order of contraction is in range.
+            for (shift, [_, high]) in self.operands.iter_mut().zip(ranges.iter().flatten()) {
+                self.term += std::mem::replace(shift, -high) + high;
+            }
+        } else {
+            self.follow_writing::<T>(ranges);
+        }
+        if self.term.abs() <= moderate::<T>() { self.absorbed() } else { self }
+    }
+
+    /// For operands whose elements differ too much in size: only the written order is known to suit.
+    fn follow_writing<T: Scalar>(&mut self, ranges: &[Option<[i32; 2]>]) {
         // What would put a whole operand out of range waits for the finished term.
         for (shift, range) in self.operands.iter_mut().zip(ranges) {
             if range.is_some_and(|[_, high]| (high + *shift).abs() > widest::<T>()) {
@@ -96,7 +111,6 @@ impl<N> Powers<N> {
             };
             (*shift, self.term) = (*shift + moved, self.term - moved);
         }
-        if self.term.abs() <= moderate::<T>() { self.absorbed() } else { self }
     }
 
     fn absorbed<T: Scalar>(self) -> Self

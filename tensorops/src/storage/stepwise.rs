@@ -75,12 +75,15 @@ fn run<K: Storage, T: Scalar>(
     sum: &Sum<'_, '_, K, T>,
     context: &mut Context,
 ) -> Result<(), Error> {
+    let has_empty_axis = schedule.extents.contains(&0);
     for (steps, weight) in schedule.terms.iter().zip(sum.weights) {
         let beta = std::mem::replace(&mut beta, constant::<K, T>(T::one()));
         let term = Term::<K, T> { schedule, steps, operands: sum.operands };
         match (T::INTEGER, weight.unfolded) {
             (true, [_, ..]) => term.add_divided(target, weight, beta, context),
-            _ if schedule.is_zero(steps) => term.add_nothing(target, weight, beta, context),
+            _ if has_empty_axis && schedule.is_zero(steps) => {
+                term.add_nothing(target, weight, beta, context)
+            }
             (_, []) => term.add(target, [weight.alpha.clone(), beta], &mut [], context),
             _ => term.add_in_range(target, weight, beta, context),
         }?;

@@ -19,7 +19,7 @@ type Factors<K, T> = [<K as Storage>::Coefficient<T>; 2];
 
 /// The factors that overwrite a target with `alpha` times a value.
 fn overwriting<K: Storage, T: Scalar>(alpha: T) -> Factors<K, T> {
-    [alpha, T::zero()].map(constant::<K, T>)
+    [constant::<K, T>(alpha), constant::<K, T>(T::zero())]
 }
 
 fn axes(layout: Layout<'_>) -> Axes {
