@@ -20,8 +20,14 @@ pub(super) struct Factor {
 }
 
 impl Factor {
-    pub const ZERO: Self = Self { parts: [0.0; 2], exact: std::ptr::null() };
-    pub const ONE: Self = Self { parts: [1.0, 0.0], exact: std::ptr::null() };
+    pub const ZERO: Self = Self::plain(0.0);
+    pub const ONE: Self = Self::plain(1.0);
+
+    /// Zero or one. A call builds these in place, since copies of the constants stall its loads.
+    #[inline]
+    const fn plain(number: f64) -> Self {
+        Self { parts: [number, 0.0], exact: std::ptr::null() }
+    }
 
     #[inline]
     fn of<T: Scalar>(value: &T) -> Self {
@@ -58,7 +64,7 @@ trait Alphas {
     fn of_term(&self, term: usize) -> Factor;
 }
 
-impl<T: Scalar> Alphas for &[Weight<T>] {
+impl<T: Scalar> Alphas for &[Weight<'_, T>] {
     fn of_term(&self, term: usize) -> Factor {
         Factor::of(&self[term].alpha)
     }
@@ -69,7 +75,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn new<T: Scalar>(
         operands: &'a [View<'a, T>],
-        weights: &'a &'a [Weight<T>],
+        weights: &'a &'a [Weight<'a, T>],
         target: Option<(&'a mut ViewMut<'_, T>, &'a T)>,
         kernel: Kernel,
     ) -> Self {
@@ -79,9 +85,9 @@ impl<'a> Call<'a> {
                 std::slice::from_raw_parts(operands.as_ptr().cast(), operands.len())
             },
             factors: [
-                Factor::ZERO,
-                Factor::ONE,
-                target.as_ref().map_or(Factor::ZERO, |target| Factor::of(target.1)),
+                Factor::plain(0.0),
+                Factor::plain(1.0),
+                target.as_ref().map_or(Factor::plain(0.0), |target| Factor::of(target.1)),
                 weights.of_term(0),
             ],
             target: target.map(|target| target.0.0),
@@ -101,7 +107,7 @@ impl<'a> Call<'a> {
         element: &'static Element,
         kernel: Kernel,
     ) -> Self {
-        const NONE: &[Weight<f64>] = &[];
+        const NONE: &[Weight<'_, f64>] = &[];
         Self {
             operands,
             target: Some(target),
