@@ -17,13 +17,14 @@ fn main() -> Result<(), argmin::core::Error> {
     let mut arguments = Arguments::from_env();
     let bond = arguments.number("bond", 2, 1);
     let chi = arguments.number("chi", 4 * bond * bond, 1);
-    let iterations = arguments.number("iterations", 200, 1);
+    let iterations = arguments.number("iterations", 2000, 1);
     let seed = arguments.number("seed", 1, 0);
     arguments.finish();
 
-    println!("Heisenberg iPEPS, D = {bond}, chi = {chi}\n\nenergy         gradient");
+    println!("Heisenberg iPEPS, D = {bond}\n\nchi  energy         gradient");
     let clock = Instant::now();
-    let report = |energy: f64, gradient: f64| println!("{energy:<13.10}  {gradient:.1e}");
+    let report =
+        |chi, energy: f64, gradient: f64| println!("{chi:<3}  {energy:<13.10}  {gradient:.1e}");
     let energy = search::minimise(bond, chi, iterations, seed, report)?;
     println!("\nenergy     {energy:.7}  in {:.2?}", clock.elapsed());
     if let Some((_, published)) = PUBLISHED.iter().find(|known| known.0 == bond) {

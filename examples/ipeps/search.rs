@@ -4,45 +4,60 @@ use std::cell::RefCell;
 
 use argmin::core::{CostFunction, Error, Executor, Gradient, State, TerminationReason};
 use argmin::solver::{linesearch::MoreThuenteLineSearch, quasinewton::LBFGS};
+use argmin_math::ArgminL2Norm;
 use rand::prelude::*;
 use tensorops_ad::ndarray::Array;
 use tensorops_ad::prelude::{Cut, Tree, Until, Var, value_and_grad};
 
 use super::energy::energy;
 
-/// The least energy that it finds from a random start. `report` hears the energy and the norm of the
-/// gradient at each point on the way.
+/// The norm of the gradient at which the search ends.
+const FLAT: f64 = 1e-5;
+
+/// The least energy that it finds from a random start. `report` hears the bond of the environment, the
+/// energy and the norm of the gradient at each point on the way.
 pub fn minimise(
     bond: usize,
-    chi: usize,
-    iterations: u64,
+    first_chi: usize,
+    mut iterations: u64,
     seed: u64,
-    report: impl Fn(f64, f64),
+    report: impl Fn(usize, f64, f64),
 ) -> Result<f64, Error> {
-    let evaluate = |numbers: &[f64]| {
-        let a =
-            Var::constant(Array::from_shape_vec((2, bond, bond, bond, bond), numbers.to_vec())?);
-        let (value, gradient) =
-            value_and_grad(&a, |a| energy(a, Cut::rank(chi), Until::tolerance(1e-8)))?;
-        report(value, gradient.norm().item());
-        Ok((value, gradient.to_flat()))
-    };
     // The Néel state, with some noise.
     let mut rng = StdRng::seed_from_u64(seed);
-    let mut start: Vec<f64> = (0..2 * bond.pow(4)).map(|_| rng.random_range(0.0..0.2)).collect();
-    start[0] = 1.0;
+    let mut best: Vec<f64> = (0..2 * bond.pow(4)).map(|_| rng.random_range(0.0..0.2)).collect();
+    best[0] = 1.0;
 
-    let line_search = MoreThuenteLineSearch::new().with_width_tolerance(0.5)?;
-    let solver = LBFGS::new(line_search, 50).with_tolerance_grad(1e-5)?;
-    let problem = Problem { evaluate: &evaluate, last: RefCell::default() };
-    let result = Executor::new(problem, solver)
-        .configure(|state| state.param(start).max_iters(iterations))
-        .run()?;
-    // An error within a line search ends the run, and comes back as its reason.
-    if let Some(TerminationReason::SolverExit(reason)) = result.state().get_termination_reason() {
-        println!("stopped early: {reason}");
+    // The energy jumps a little where two values cross at the cut, and a line search can get stuck
+    // there. A larger environment has its jumps elsewhere, and they are smaller.
+    let mut least = f64::INFINITY;
+    for chi in (first_chi..=2 * first_chi).step_by(bond) {
+        let evaluate = |numbers: &[f64]| {
+            let a = Array::from_shape_vec((2, bond, bond, bond, bond), numbers.to_vec())?;
+            let (value, gradient) = value_and_grad(&Var::constant(a), |a| {
+                energy(a, Cut::rank(chi), Until::tolerance(1e-8))
+            })?;
+            report(chi, value, gradient.norm().item());
+            Ok((value, gradient.to_flat()))
+        };
+        let line_search = MoreThuenteLineSearch::new().with_width_tolerance(0.5)?;
+        let solver = LBFGS::new(line_search, 100).with_tolerance_grad(FLAT)?;
+        let problem = Problem { evaluate: &evaluate, last: RefCell::default() };
+        let mut state = Executor::new(problem, solver)
+            .configure(|state| state.param(best.clone()).max_iters(iterations))
+            .run()?
+            .state;
+        // An error within a line search ends the run, and comes back as its reason.
+        if let Some(TerminationReason::SolverExit(reason)) = state.get_termination_reason() {
+            println!("stopped early: {reason}");
+        }
+        (least, iterations) = (state.get_best_cost(), iterations - state.get_iter());
+        best = state.take_best_param().unwrap_or(best);
+        if iterations == 0 || state.get_gradient().is_some_and(|g| g.l2_norm() < FLAT) {
+            break;
+        }
     }
-    Ok(result.state().get_best_cost())
+    Ok(least)
 }
 
 /// A value and its gradient.

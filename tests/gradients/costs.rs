@@ -116,7 +116,8 @@ fn a_recurrence_that_is_read_as_it_is_written_is_linear_in_every_sweep() {
         }
         loss
     };
-    let sweeps: [&(dyn Fn(&Array1<f64>) + Sync); 3] = [
+    type Sweep<'a> = &'a (dyn Fn(&Array1<f64>) + Sync);
+    let sweeps: [Sweep; 3] = [
         &|x| drop(recurrence(&Var::new(x.view())).backward()),
         &|x| drop(jvp(recurrence, x, x)),
         &|x| drop(hvp(recurrence, x, x)),

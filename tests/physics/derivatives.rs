@@ -3,13 +3,13 @@
 use tensorops_ad::ndarray::{Array2, Ix0, Ix2, array};
 use tensorops_ad::prelude::*;
 
+use crate::lost_rank::ABSORBS;
 use crate::matrices::{distance, with_eigenvalues, with_singular_values};
 use crate::rule::{Number, Random, assert_fails, check_rule, real_and_complex};
 
 type Matrix<T> = Var<T, Ix2>;
 
 const SHAPES: [[usize; 2]; 3] = [[4, 4], [6, 4], [4, 6]];
-const ABSORBS: [Absorb; 3] = [Absorb::Left, Absorb::Right, Absorb::Both];
 
 /// All the elements of two factors, so that a check sees their gauge too.
 fn joined<T: Number>(left: &Matrix<T>, right: &Matrix<T>) -> Matrix<T> {

@@ -1,6 +1,6 @@
 //! Matrices with known spectra, made and checked by plain loops.
 
-use tensorops_ad::ndarray::{Array2, ArrayRef2};
+use tensorops_ad::ndarray::{Array2, ArrayRef, ArrayRef2, Dimension};
 use tensorops_ad::num_complex::Complex64;
 
 use crate::rule::{Number, Random};
@@ -14,7 +14,7 @@ pub fn scaled<T: Number>(a: &ArrayRef2<T>, values: &[f64]) -> Array2<T> {
 }
 
 /// The greatest difference of two elements.
-pub fn distance<T: Number>(a: &ArrayRef2<T>, b: &ArrayRef2<T>) -> f64 {
+pub fn distance<T: Number, D: Dimension>(a: &ArrayRef<T, D>, b: &ArrayRef<T, D>) -> f64 {
     assert_eq!(a.dim(), b.dim());
     let sizes = a.iter().zip(b).map(|(&a, &b)| Into::<Complex64>::into(a - b).norm());
     sizes.max_by(f64::total_cmp).unwrap_or(0.0)

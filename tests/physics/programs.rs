@@ -1,12 +1,16 @@
 //! The examples at small sizes, against exact and published results.
 
 use rand::prelude::*;
-use tensorops_ad::ndarray::{Array1, Ix0};
+use tensorops_ad::ndarray::{Array1, Array4, Ix0, Ix4};
 use tensorops_ad::prelude::*;
 
-use crate::lattice::{ln_z, onsager, thermodynamics};
+use crate::lattice::{ln_z, onsager, site, thermodynamics};
+use crate::lost_rank::ABSORBS;
+use crate::matrices::distance;
 use crate::rule::Random;
 use crate::{ansatz, chain, energy, search};
+
+type Site = Var<f64, Ix4>;
 
 #[test]
 fn dmrg_finds_the_ground_state() {
@@ -38,17 +42,73 @@ fn corner_matrices_give_the_ising_specific_heat() {
     }
 }
 
-/// Levin and Nave's renormalisation. Its first matrix has rank 2 of 4, and later ones have multiplets.
+/// ln Z is stationary in its corners, so their cotangents are rounding alone. The tail of the spectrum is too.
+#[test]
+fn corner_matrices_with_more_bond_than_they_need_differentiate_twice() {
+    let (beta, exact) = ISING[2];
+    assert_within(1e-11, thermodynamics(beta, |beta| ln_z(beta, 64, 200)).unwrap(), exact);
+}
+
+/// One step of Levin and Nave's renormalisation: a tensor for every two.
+fn coarser(a: &Site, cut: Cut, absorb: Absorb) -> Result<Site, Error> {
+    try_tensor! {
+        p[u,l,k], q[k,d,r] := split(a[u,l,d,r], cut, absorb);
+        s[u,r,k], t[k,d,l] := split(a[u,l,d,r], cut, absorb);
+        [U,L,D,R] := q[U,w,x] * s[w,y,L] * p[z,y,D] * t[R,z,x];
+    }
+}
+
+/// The sum over a torus of 2^`steps` sites, with nothing cut off.
+fn torus(a: &Site, steps: usize, absorb: Absorb) -> Result<Var<f64, Ix0>, Error> {
+    let a = (0..steps).try_fold(a.clone(), |a, _| coarser(&a, Cut::rank(64), absorb))?;
+    Ok(tensor!(a[u,l,u,l]))
+}
+
+#[test]
+fn a_renormalised_ising_model_has_the_derivatives_of_its_exact_sum() {
+    // The sum of s s' over the bonds, for each state of 4 x 4 spins.
+    let alignments = Array1::from_shape_fn(1 << 16, |state: usize| {
+        let spin =
+            |x: usize, y: usize| f64::from((state >> (x % 4 + y % 4 * 4)) as u8 & 1) * 2.0 - 1.0;
+        let sites = (0..4).flat_map(|x| (0..4).map(move |y| (x, y)));
+        sites.map(|(x, y)| spin(x, y) * (spin(x + 1, y) + spin(x, y + 1))).sum::<f64>()
+    });
+    for beta in [0.1, 0.44, 1.0] {
+        let exact = thermodynamics(beta, |beta| Ok((beta * &alignments).exp().sum().ln())).unwrap();
+        for absorb in ABSORBS {
+            let got = thermodynamics(beta, |beta| Ok(torus(&site(beta), 4, absorb)?.ln()));
+            assert_within(1e-9, got.unwrap(), exact);
+        }
+    }
+}
+
+#[test]
+fn a_renormalisation_from_special_tensors_has_the_derivatives_of_its_exact_sum() {
+    let of = |entry: fn([usize; 4]) -> bool| {
+        Array4::from_shape_fn([2; 4], |index| f64::from(entry(index.into())))
+    };
+    let (product, frozen) = (of(|index| index == [0; 4]), of(|index| index == [index[0]; 4]));
+    let (wires, ising) =
+        (of(|[u, l, d, r]| u == d && l == r), site(&Var::scalar(0.4)).into_value());
+    let random = &mut Random::new(1);
+    for a in [random.array([2; 4]), product, frozen, wires, ising] {
+        let v: Array4<f64> = random.array([2; 4]);
+        let exact = hvp(|a| tensor!(a[p,w,q,x] * a[r,x,s,w] * a[q,y,p,z] * a[s,z,r,y]), &a, &v);
+        for absorb in ABSORBS {
+            let got = hvp(|a| torus(a, 2, absorb).unwrap(), &a, &v);
+            assert!(distance(&got.0, &exact.0) < 1e-10, "{absorb:?} at {a}");
+            assert!(distance(&got.1, &exact.1) < 1e-10, "{absorb:?} at {a}");
+        }
+    }
+}
+
+/// Its first matrix has rank 2 of 4, and later ones have multiplets.
 fn renormalised_ln_z(beta: &Var<f64, Ix0>) -> Result<Var<f64, Ix0>, Error> {
-    let (mut a, mut sum) = (crate::lattice::site(beta), beta * 0.0);
+    let (mut a, mut sum) = (site(beta), beta * 0.0);
     for step in 0..24 {
         let norm = a.norm();
         sum += norm.ln() * 0.5_f64.powi(step);
-        a = try_tensor! {
-            p[u,l,k], q[k,d,r] := split(a[u,l,d,r] / norm, Cut::rank(8), Absorb::Both);
-            s[u,r,k], t[k,d,l] := split(a[u,l,d,r] / norm, Cut::rank(8), Absorb::Both);
-            [U,L,D,R] := q[U,w,x] * s[w,y,L] * p[z,y,D] * t[R,z,x];
-        }?;
+        a = coarser(&(a / norm), Cut::rank(8), Absorb::Both)?;
     }
     Ok(sum)
 }
@@ -73,7 +133,7 @@ fn the_fixed_point_gradient_of_an_ipeps_is_exact() {
 #[test]
 fn an_ipeps_reaches_the_published_energy() {
     for (bond, chi, published, tolerance) in [(1, 1, -0.5, 1e-9), (2, 8, -0.660231, 1e-4)] {
-        let energy = search::minimise(bond, chi, 25, 1, |_, _| ()).unwrap();
+        let energy = search::minimise(bond, chi, 25, 1, |_, _, _| ()).unwrap();
         assert!((energy - published).abs() < tolerance, "{energy}");
     }
 }

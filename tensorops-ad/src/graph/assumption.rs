@@ -30,7 +30,7 @@ pub(crate) struct Assumption {
 pub(crate) fn reference(x: &Node, size: f64, rng: &mut Rng) -> Node {
     let random = Node::from(Value::random(x.value.form(), rng)).scaled(size.recip());
     let tolerance = x.kind().epsilon().sqrt();
-    match x.is_tracked().then(|| random.inner(x).as_zero()).flatten() {
+    match x.is_tracked().then(|| random.inner(x).into_zero()).flatten() {
         Some(exponent) => random * &exponent.map(Function::Exp).scaled(tolerance),
         None => random.scaled(tolerance),
     }

@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 
+type Queue = Vec<Box<dyn Send>>;
+
 thread_local! {
     /// What waits to be dropped, while this thread is dropping a `Deferred`. It has no destructor, so
     /// it still works in those of other thread-locals.
-    static WAITING: ManuallyDrop<RefCell<Option<Vec<Box<dyn Send>>>>> =
+    static WAITING: ManuallyDrop<RefCell<Option<Queue>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
 

@@ -88,7 +88,7 @@ impl Rule for Marked {
 
 impl Node {
     /// The same node, known to hold a limit.
-    pub(crate) fn as_limit(self) -> Self {
+    pub(crate) fn into_limit(self) -> Self {
         let history = History { has_limit: true, ..History::default() };
         Self::record(self.value, [self.edge], |_| Marked(history))
     }

@@ -234,7 +234,7 @@ impl Node {
     }
 
     /// Zeros in its place in the graph, for a node that is zero but for rounding. A constant gives none.
-    pub(crate) fn as_zero(self) -> Option<Self> {
+    pub(crate) fn into_zero(self) -> Option<Self> {
         self.is_tracked().then(|| self.stored(|value| Value::zeros_like(value.form())))
     }
 

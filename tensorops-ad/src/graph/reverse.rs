@@ -136,7 +136,7 @@ fn read_everything(pull: &mut Pull<'_>) {
 fn settle(doubts: &mut [Option<Node>], tolerances: &[Option<Node>]) {
     let size = |nodes: &[Option<Node>]| Node::joint_size(nodes.iter().flatten());
     if size(doubts) <= SETTLED * size(tolerances) {
-        doubts.iter_mut().for_each(|doubt| *doubt = doubt.take().and_then(Node::as_zero));
+        doubts.iter_mut().for_each(|doubt| *doubt = doubt.take().and_then(Node::into_zero));
     }
 }
 

@@ -35,7 +35,7 @@ pub fn gated(
     sources: &[(&Node, f64)],
     remedy: impl Fn(usize, usize) -> Care,
 ) -> Option<Node> {
-    let term = term.as_zero().filter(|_| pull.sweep.channel != Channel::Tolerance)?;
+    let term = term.into_zero().filter(|_| pull.sweep.channel != Channel::Tolerance)?;
     let or_one = |size: f64| if size.is_normal() { size } else { 1.0 };
     let rng = &mut Rng::with_seed(0);
     let along_random = |&(x, size): &(&Node, f64)| {

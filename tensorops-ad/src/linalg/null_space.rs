@@ -64,7 +64,7 @@ impl LostBlock {
             table(a.kind(), [nonzero; 2], |i, j| if i == j { values[i].recip() } else { 0.0 });
         let core = inverse(&product(&u.adjoint(), &rows)?, reciprocals.value);
         let [p, q] = [product(&x, &rows)?, product(&u.adjoint(), &column)?]
-            .map(|z| z.as_zero().expect("`a` is tracked"));
+            .map(|z| z.into_zero().expect("`a` is tracked"));
         let entry = product(&x, &column)? - &product(&product(&p, &core)?, &q)?;
         Ok(Some(Self {
             matrix,

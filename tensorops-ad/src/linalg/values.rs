@@ -268,7 +268,9 @@ impl Apart {
             if let Some(limit) =
                 can_limit.then(|| self.limit(pull, sides, &given, &pairs).ok()).flatten()
             {
-                return Ok(self.unmixed_later(pull, sides, &pairs, gradient + &limit)?.as_limit());
+                return Ok(self
+                    .unmixed_later(pull, sides, &pairs, gradient + &limit)?
+                    .into_limit());
             }
             if pull.is_recording() {
                 gradient = self.unmixed_later(pull, sides, &pairs, gradient)?;

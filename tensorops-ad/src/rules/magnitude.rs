@@ -89,7 +89,7 @@ impl Magnitude {
     /// What the gradient lacks where `size` and `g` are both 0, as in a square. It is `x dg/dsize` there,
     /// which is 0 too, but has a derivative.
     fn limit(&self, pull: &Pull<'_>, g: &Node) -> Result<Option<Node>, Error> {
-        let (size, cotangent) = (self.size.clone().into(), &g.value);
+        let (size, cotangent) = (self.size.clone(), &g.value);
         let zeros = dispatch!(g.kind(), F => {
             let both = |size: F, g: F| F::narrow(f64::from(size.is_zero() && g.is_zero()).into());
             Node::from(Value::zip(std::borrow::Cow::Owned(size), cotangent, both))
