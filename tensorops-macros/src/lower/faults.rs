@@ -135,3 +135,15 @@ pub fn summed_in_divisor(label: &Label) -> Error {
         ),
     )
 }
+
+/// A label that one term of a sum within a divisor sums, and another leaves open.
+pub fn summed_beside_open(label: &Label) -> Error {
+    error(
+        &label.tokens,
+        format_args!(
+            "label `{label}` occurs twice in this term, and is open in another term of the same sum: \
+             to sum it here, rename it; to keep it, compute this product first, as in \
+             `t[{label}] := x[{label}] * y[{label}]`"
+        ),
+    )
+}

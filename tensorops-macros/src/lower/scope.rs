@@ -287,9 +287,11 @@ impl<'a> Scopes<'a> {
     /// of `#[sum]`, and over any in a divisor.
     fn inner_sum(&mut self, sum: &Sum, kept: &[Label]) -> Result<Stage> {
         let (first, mut output) = self.product(&sum.terms[0], kept)?;
+        let mut summed = closed(&first, &output);
         let mut terms = vec![first];
         for term in &sum.terms[1..] {
             let (product, open) = self.product(term, kept)?;
+            summed.extend(closed(&product, &open));
             let broadcasts =
                 |label| self.in_divisor || self.statement.attributes.sum.contains(label);
             for (these, those, lacking) in [(&open, &output, &sum.terms[0]), (&output, &open, term)]
@@ -300,6 +302,10 @@ impl<'a> Scopes<'a> {
             }
             output = distinct(output.iter().chain(&open));
             terms.push(product);
+        }
+        // Where terms broadcast, one may sum a label that another leaves open.
+        if let Some(label) = summed.iter().find(|label| output.contains(label)) {
+            return Err(faults::summed_beside_open(label));
         }
         Ok(in_parts(Stage { name: format!("({})", text(&sum.tokens)), output, terms }))
     }
@@ -315,6 +321,12 @@ impl<'a> Scopes<'a> {
             }
         })
     }
+}
+
+/// The labels of a product that are not `open`.
+fn closed(product: &Product, open: &[Label]) -> Vec<Label> {
+    let labels = product.operands.iter().flat_map(|operand| &operand.labels);
+    labels.filter(|label| !open.contains(label)).cloned().collect()
 }
 
 /// Takes an operand out of a product, with the scalars written beside it, and conjugates them or not.

@@ -11,4 +11,5 @@ fn main() {
     tensor!(#[sum(k)] (w[k] * x[k] - m * w[k]) / w[k]);
     tensor!(#[sum(k)] w[k] / d[l,k]);
     tensor!(#[sum(k)] c[i] := w[i,k] / (x[i,k] * y[i]));
+    tensor!(c[i] := x[i] / ((e[j] + f[j] * g[j]) * h[j]));
 }
