@@ -164,6 +164,14 @@ fn awkward_network(rng: &mut StdRng) -> Labels {
     Labels { inputs, output, extents }
 }
 
+/// An einsum string with the labels `a` to `g`.
+fn lettered(spec: &str, extents: [usize; 7]) -> Labels {
+    let labels = |own: &str| own.bytes().map(|c| usize::from(c - b'a')).collect();
+    let (inputs, output) = spec.split_once("->").unwrap();
+    let inputs = inputs.split(',').map(labels).collect();
+    Labels { inputs, output: labels(output), extents: extents.to_vec() }
+}
+
 /// Runs a plan in several ways, and returns how many of them it took on. A plan of more than
 /// `most_work` multiplications is left out.
 fn runs_within(labels: &Labels, cap: usize, threads: usize, most_work: f64) -> usize {
@@ -197,11 +205,7 @@ fn runs_within(labels: &Labels, cap: usize, threads: usize, most_work: f64) -> u
 #[test]
 fn random_plans_keep_within_small_caps() {
     launched(&[vec![]], || {
-        let inputs = ["ed", "cfbe", "gg", "bbf", "ce", "ed", "ef", "abed", "bae", "cgad"];
-        let mut inputs =
-            Vec::from(inputs.map(|own| Vec::from_iter(own.bytes().map(|c| usize::from(c - b'a')))));
-        let output = inputs.pop().unwrap();
-        let labels = Labels { inputs, output, extents: vec![37, 23, 7, 7, 50, 23, 37] };
+        let labels = lettered("ed,cfbe,gg,bbf,ce,ed,ef,abed,bae->cgad", [37, 23, 7, 7, 50, 23, 37]);
         assert!(runs_within(&labels, 1_585_224, 1, f64::INFINITY) > 0);
 
         let trial = |seed| {
@@ -212,6 +216,53 @@ fn random_plans_keep_within_small_caps() {
             if result > 1 << 21 { 0 } else { runs_within(&labels, cap, 1 + seed as usize % 3, 1e8) }
         };
         assert!((0..150).map(trial).sum::<usize>() > 200);
+    });
+}
+
+/// On transposed operands these plans' own steps have tables that are larger than the cap.
+#[test]
+fn measuring_a_run_keeps_within_the_cap() {
+    launched(&[vec![]], || {
+        for (spec, extents, cap) in [
+            ("cdc,gdec,aae->d", [7, 16, 7, 23, 7, 16, 23], 136_160),
+            ("bacf,dda->cdaf", [7, 16, 23, 2, 16, 16, 37], 154_926),
+            ("abc,db,gd->c", [23, 50, 50, 7, 37, 16, 50], 269_354),
+            ("cdg,agdc,fe->", [23, 2, 23, 7, 37, 23, 7], 116_348),
+        ] {
+            let labels = lettered(spec, extents);
+            assert!(runs_within(&labels, cap, 1, f64::INFINITY) > 0);
+        }
+    });
+}
+
+#[test]
+fn a_loop_of_runs_that_cut_finer_keeps_within_the_cap() {
+    launched(&[vec![]], || {
+        let (labels, cap) =
+            (Labels::closed(vec![vec![0, 1], vec![1, 2], vec![2, 0]], 100), 1 << 18);
+        let plan = capped(&labels, cap).unwrap();
+        let operands = loops::operands(&labels, loops::complex);
+        let expected = loops::contract(&labels, &operands);
+        let run = |_| assert_close(&plan.run(&operands).unwrap(), &expected);
+        let ((), bytes) = peak(1, || (0..200).for_each(run));
+        assert!(bytes <= cap, "{bytes} bytes");
+    });
+}
+
+/// Some run is the one that finds the cache's tables full.
+#[test]
+fn the_cap_holds_however_many_plans_the_thread_has_cached() {
+    launched(&[vec![]], || {
+        let (x, cap) = (Array1::from_elem(3, 2.0), 48 << 10);
+        let network = Network::from_einsum("i,i->", &[x.shape(); 2]).unwrap();
+        for _ in 0..8000 {
+            let plan = network.search().steps(0).max_bytes::<f64>(cap).plan().unwrap();
+            ALLOCATOR.reset_peak_usage();
+            let before = ALLOCATOR.current_usage();
+            assert_eq!(plan.run([&x; 2]).unwrap()[[]], 12.0);
+            let bytes = ALLOCATOR.peak_usage() - before;
+            assert!(bytes <= cap, "{bytes} bytes");
+        }
     });
 }
 

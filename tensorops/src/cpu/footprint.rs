@@ -4,6 +4,7 @@ use super::call::{Call, Factor};
 use super::element::Element;
 use super::machine::{Kernel, Machine};
 use super::program::Program;
+use super::room::DRAFTS;
 use super::steps::Schedule;
 use super::view::RawView;
 use crate::storage::Layout;
@@ -35,11 +36,13 @@ pub(crate) struct Outline<'a> {
 }
 
 impl Footprint {
+    /// If the tables would pass `limit` bytes, they are not made, and this is only a lower bound.
     pub fn of(
         schedule: &Schedule,
         outline: &Outline<'_>,
         element: &'static Element,
         machine: &Machine,
+        limit: f64,
     ) -> Self {
         let view = |(&layout, real)| RawView { start: std::ptr::null(), layout, real };
         let real = outline.real.iter().copied().chain(std::iter::repeat(false));
@@ -48,7 +51,10 @@ impl Footprint {
             (view((&outline.target, false)), if outline.adds { Factor::ONE } else { Factor::ZERO });
         // SAFETY: the views lead nowhere, but the program is dropped without having run.
         let call = unsafe { Call::unrunnable(&operands, target, element, machine.kernel) };
-        let program = Program::new(schedule, &call, machine);
+        let program = match Program::within(limit, schedule, &call, machine) {
+            Ok(program) => program,
+            Err(bytes) => return Self { program: bytes, ..Self::default() },
+        };
         let [arena, one_worker] = [0, 1].map(|workers| program.workspace_bytes(workers) as f64);
         let packing =
             if machine.kernel == Kernel::MatrixMultiply { MATRIXMULTIPLY_BYTES } else { 0.0 };
@@ -57,7 +63,7 @@ impl Footprint {
             scratch: one_worker - arena + packing,
             // Its own count leaves out spare capacity.
             program: 1.125 * program.bytes() as f64 + 1024.0,
-            drafts: 2.0 * program.largest_op_bytes() as f64,
+            drafts: DRAFTS * program.largest_op_bytes() as f64,
         }
     }
 

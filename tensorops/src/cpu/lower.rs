@@ -7,6 +7,7 @@ use super::call::{Call, Scale};
 use super::machine::Machine;
 use super::nest::{self, A, Axis, B, C, Loops, Nest};
 use super::op::{Base, Op, Place, Wiring};
+use super::room::Room;
 use super::steps::{Schedule, Source, Step};
 use crate::storage::Layout;
 
@@ -32,6 +33,9 @@ fn loops(extents: &[usize], tensors: [(&[usize], &[isize]); 3]) -> Loops {
 
 pub(super) struct Lowering<'a> {
     pub ops: Vec<Op>,
+    /// What the ops hold.
+    pub op_bytes: usize,
+    pub room: &'a Room,
     pub arena: Arena,
     pub scratch_bytes: usize,
     pub machine: &'a Machine,
@@ -42,10 +46,17 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn of(schedule: &Schedule, call: &'a Call<'a>, machine: &'a Machine) -> Self {
+    pub fn of(
+        schedule: &Schedule,
+        call: &'a Call<'a>,
+        machine: &'a Machine,
+        room: &'a Room,
+    ) -> Self {
         let steps = schedule.terms.iter().map(Vec::len).sum();
         let mut lowering = Self {
             ops: Vec::with_capacity(steps),
+            op_bytes: 0,
+            room,
             arena: Arena::default(),
             scratch_bytes: 0,
             cycles: 0.0,

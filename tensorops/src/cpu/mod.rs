@@ -20,6 +20,7 @@ mod memory;
 mod nest;
 mod op;
 mod program;
+mod room;
 mod route;
 // Other targets have no instruction set to instantiate the tuned kernels for.
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]

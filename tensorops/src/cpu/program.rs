@@ -9,6 +9,7 @@ use super::lower::Lowering;
 use super::machine::Machine;
 use super::memory::Workspace;
 use super::op::{Bases, Op};
+use super::room::Room;
 use super::steps::Schedule;
 use super::team::Team;
 use crate::error::Error;
@@ -23,6 +24,7 @@ pub(crate) struct Program {
     signature: Box<[usize]>,
     shape: Axes,
     ops: Vec<Op>,
+    op_bytes: usize,
     arena_bytes: usize,
     /// For each worker.
     scratch_bytes: usize,
@@ -35,9 +37,21 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn new(schedule: &Schedule, call: &Call<'_>, machine: &Machine) -> Self {
-        let Lowering { ops, cycles, arena, scratch_bytes, .. } =
-            Lowering::of(schedule, call, machine);
-        Self {
+        Self::within(f64::INFINITY, schedule, call, machine).expect("there is no limit")
+    }
+
+    /// The program, or a lower bound on the bytes of its tables if those would pass `limit`.
+    pub(super) fn within(
+        limit: f64,
+        schedule: &Schedule,
+        call: &Call<'_>,
+        machine: &Machine,
+    ) -> Result<Self, f64> {
+        let room = &Room::new(limit);
+        let Lowering { ops, op_bytes, cycles, arena, scratch_bytes, .. } =
+            Lowering::of(schedule, call, machine, room);
+        room.check()?;
+        Ok(Self {
             element: call.element.id,
             signature: call.signature(),
             shape: schedule.shape.clone(),
@@ -49,10 +63,11 @@ impl Program {
                 .unwrap_or(1),
             repays_waking: cycles >= cost::MIN_WAKING,
             ops,
+            op_bytes,
             arena_bytes: arena.peak,
             scratch_bytes,
             is_custom: machine.float.is_none(),
-        }
+        })
     }
 
     /// The program with `call`, if it was compiled for such a call.
@@ -66,7 +81,7 @@ impl Program {
 
     /// Roughly the heap memory held.
     pub fn bytes(&self) -> usize {
-        self.ops.iter().map(Op::bytes).sum::<usize>() + size_of_val(&self.signature[..])
+        self.op_bytes + size_of_val(&self.signature[..])
     }
 
     /// The same for the op that holds the most.

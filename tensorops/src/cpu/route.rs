@@ -26,7 +26,8 @@ impl Lowering<'_> {
             (Some(float), Some(simd)) if nest.unary && !nest.axes.iter().any(Axis::is_summed) => {
                 let overwrites = wiring.beta == Scale::ZERO
                     || (wiring.beta == Scale::BETA && self.call.overwrites());
-                let permute = Permute::new(&Problem::new(&nest, float, simd), overwrites);
+                let permute =
+                    Permute::new(&Problem::new(&nest, float, simd), overwrites, self.room);
                 self.push(
                     permute.cycles,
                     permute.scratch_bytes,
@@ -52,7 +53,7 @@ impl Lowering<'_> {
                 let mut wiring = wiring.with_constants(float.double);
                 // A statement of such steps would stay on one thread if they were short.
                 let for_threads = choices[0].cycles * self.steps as f64 >= cost::MIN_THREADED;
-                let contraction = Contraction::new(choices, for_threads);
+                let contraction = Contraction::new(choices, for_threads, self.room);
                 if contraction.swapped {
                     wiring.places.swap(A, B);
                 }
@@ -74,11 +75,10 @@ impl Lowering<'_> {
         self.scratch_bytes =
             self.scratch_bytes.max(scratch_bytes.next_multiple_of(super::memory::ALIGNMENT));
         self.cycles += cycles;
-        self.ops.push(Op {
-            routine,
-            wiring,
-            workers: ((cycles / cost::PER_WORKER) as usize).max(1),
-        });
+        let op = Op { routine, wiring, workers: ((cycles / cost::PER_WORKER) as usize).max(1) };
+        self.op_bytes += op.bytes();
+        self.room.settle(self.op_bytes);
+        self.ops.push(op);
     }
 
     /// Adds the ops for part of a nest, which is not split again.

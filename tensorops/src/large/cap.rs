@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::measure::{Setting, row_major};
 use super::memory::Need;
+use super::plan::Sliced;
 use super::{Network, Plan, Runner, Split};
 use crate::cpu::Element;
 use crate::error::{Error, refuse};
@@ -75,7 +76,8 @@ pub(super) fn fitted(plan: &Plan, setting: Setting<'_>) -> Result<Fit, Error> {
     let (network, sliced) = (&plan.0.network, plan.0.sliced.as_ref());
     let whole = || Split::new(network, Slices::new(network.graph().after(plan.pairs())));
     let split = sliced.map_or_else(|| Arc::new(whole()), |sliced| Arc::clone(&sliced.split));
-    let Some((Limit { bytes, element }, planned)) = sliced.and_then(|sliced| sliced.cap) else {
+    let Some(sliced @ &Sliced { cap: Some((Limit { bytes, element }, planned)), .. }) = sliced
+    else {
         return Ok(Fit { split, bytes: f64::INFINITY, need: Need::default() });
     };
     let setting = Setting { cap: bytes, ..setting };
@@ -97,5 +99,5 @@ pub(super) fn fitted(plan: &Plan, setting: Setting<'_>) -> Result<Fit, Error> {
         );
     };
     let need = Need::of(&finer, setting)?;
-    Ok(Fit { split: Arc::new(finer), bytes, need })
+    Ok(Fit { split: sliced.reused(finer), bytes, need })
 }

@@ -83,7 +83,7 @@ impl Setting<'_> {
         let call = Outline { operands, real: &real, target: dense(&result), adds: false };
         let footprint = stage.with_formula(|formula| match self.stepwise {
             true => self.steps(&plan::schedule(formula, &call, self.element, self.kernel)?, &call),
-            false => plan::footprint(formula, &call, self.element, self.kernel),
+            false => plan::footprint(formula, &call, self.element, self.kernel, self.cap),
         })?;
         Ok((footprint, result))
     }
@@ -105,7 +105,9 @@ impl Setting<'_> {
         output: &[usize],
         call: &Outline<'_>,
     ) -> Result<Footprint, Error> {
-        labelled_formula(output, inputs, |f| plan::footprint(f, call, self.element, self.kernel))
+        labelled_formula(output, inputs, |f| {
+            plan::footprint(f, call, self.element, self.kernel, self.cap)
+        })
     }
 
     /// A product whose steps are calls of their own, on row-major copies of the operands.
@@ -116,7 +118,6 @@ impl Setting<'_> {
             return Ok(calls);
         }
         let tensors = self.live_bytes(schedule);
-        // The tables for such tensors could pass the cap themselves, so they are not compiled.
         if tensors > self.cap {
             return Ok(Footprint { arena: tensors, ..calls });
         }

@@ -45,6 +45,18 @@ impl Need {
     /// Compiles every stage to see what it takes.
     pub fn of(split: &Split, setting: Setting<'_>) -> Result<Self, Error> {
         let (network, whole) = (&split.network, &split.shape(&split.each));
+        let operands = &network.equation.operands;
+        let axes = operands.iter().map(|t| t.labels.len()).sum::<usize>() as f64;
+        let bookkeeping = KEPT_PER_TENSOR * operands.len() as f64 + PER_AXIS * axes;
+        let compiling = |stage: &Stage| {
+            let tensors = 0..stage.inputs.len() + 1;
+            let axes: usize = tensors.clone().map(|place| stage.labels(place).count()).sum();
+            COMPILING_PER_TENSOR * tensors.len() as f64 + PER_AXIS * axes as f64
+        };
+        let compiling = split.once.iter().map(compiling).fold(compiling(&split.each), f64::max);
+        // Measuring takes these bytes too, so the stages' tables have only the rest of the cap.
+        let cap = setting.cap - setting.held - bookkeeping - compiling - BYTES_PER_RUN;
+        let setting = Setting { cap, ..setting };
         let (mut once, mut each) = (Footprint::default(), Footprint::default());
         let (mut kept, mut part) = (0.0, 0.0_f64);
         for stage in &split.once {
@@ -69,18 +81,9 @@ impl Need {
                 part = part.max(setting.bytes(&result));
             }
         }
-        let operands = &network.equation.operands;
-        let axes = operands.iter().map(|t| t.labels.len()).sum::<usize>() as f64;
-        let bookkeeping = KEPT_PER_TENSOR * operands.len() as f64 + PER_AXIS * axes;
-        let compiling = |stage: &Stage| {
-            let tensors = 0..stage.inputs.len() + 1;
-            let axes: usize = tensors.clone().map(|place| stage.labels(place).count()).sum();
-            COMPILING_PER_TENSOR * tensors.len() as f64 + PER_AXIS * axes as f64
-        };
         Ok(Self {
             fixed: setting.held + setting.bytes(whole) + kept + bookkeeping,
-            compiling: split.once.iter().map(compiling).fold(compiling(&split.each), f64::max)
-                + once.then(each).drafts,
+            compiling: compiling + once.then(each).drafts,
             once,
             each,
             part,

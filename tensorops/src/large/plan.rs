@@ -1,6 +1,6 @@
 //! An order, and perhaps slices, that are chosen once and run many times.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::cap::Limit;
 use super::memory::Need;
@@ -55,6 +55,24 @@ pub(super) struct Sliced {
     pub cluster: Option<Cluster>,
     /// For the backward pass, by element size: 4, 8 or 16 bytes.
     finer: [OnceLock<Arc<Split>>; 3],
+    /// What runs have cut finer to keep within the cap.
+    refitted: Mutex<Vec<Arc<Split>>>,
+}
+
+impl Sliced {
+    /// An earlier run's split with the same ranges, or else this one. The plan cache knows a split
+    /// by its identity, so a loop of runs would otherwise fill the cache with copies of its steps.
+    pub fn reused(&self, split: Split) -> Arc<Split> {
+        // Waiting could last forever in a child of `fork`.
+        let Ok(mut known) = self.refitted.try_lock() else { return Arc::new(split) };
+        let extents = &split.slices.order.extents;
+        let place = known.iter().position(|other| other.slices.order.extents == *extents);
+        let place = place.unwrap_or_else(|| {
+            known.push(Arc::new(split));
+            known.len() - 1
+        });
+        Arc::clone(&known[place])
+    }
 }
 
 impl Plan {
@@ -85,7 +103,13 @@ impl Plan {
         let pairs = slices.order.pairs.clone();
         let split = Arc::new(Split::new(&network, slices));
         let cap = limit.map(|limit| Need::of(&split, limit.setting()).map(|need| (limit, need)));
-        let sliced = Sliced { cap: cap.transpose()?, split, cluster, finer: Default::default() };
+        let sliced = Sliced {
+            cap: cap.transpose()?,
+            split,
+            cluster,
+            finer: Default::default(),
+            refitted: Mutex::default(),
+        };
         Ok(Self(Arc::new(Settled { id: Id::new(), network, pairs, sliced: Some(sliced) })))
     }
 

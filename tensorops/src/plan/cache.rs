@@ -14,6 +14,9 @@ use crate::notation::Key;
 /// A generation ends when its plans hold this many bytes. Two generations are kept.
 const GENERATION_BYTES: usize = 4 << 20;
 const RECENT_SLOTS: usize = 128;
+/// A map grows by doubling. One for a whole generation would take over 100 KiB in the call that
+/// happens to fill it, and that call may be a run under a cap.
+const MAPS: usize = 32;
 
 pub(super) struct Entry<P> {
     source: usize,
@@ -35,17 +38,23 @@ pub(super) struct Cache<P>(RefCell<Shelves<P>>);
 struct Shelves<P> {
     /// The last plan of each key, found without hashing any layout.
     recent: [Option<Rc<Entry<P>>>; RECENT_SLOTS],
-    young: HashMap<u64, Rc<Entry<P>>, FxBuildHasher>,
-    old: HashMap<u64, Rc<Entry<P>>, FxBuildHasher>,
+    young: Generation<P>,
+    old: Generation<P>,
     young_bytes: usize,
+}
+
+type Generation<P> = [HashMap<u64, Rc<Entry<P>>, FxBuildHasher>; MAPS];
+
+fn map_of(hash: u64) -> usize {
+    hash as usize % MAPS
 }
 
 impl<P> Cache<P> {
     pub const fn new() -> Self {
         Self(RefCell::new(Shelves {
             recent: [const { None }; RECENT_SLOTS],
-            young: HashMap::with_hasher(FxBuildHasher),
-            old: HashMap::with_hasher(FxBuildHasher),
+            young: [const { HashMap::with_hasher(FxBuildHasher) }; MAPS],
+            old: [const { HashMap::with_hasher(FxBuildHasher) }; MAPS],
             young_bytes: 0,
         }))
     }
@@ -59,13 +68,13 @@ impl<P> Shelves<P> {
     fn keep(&mut self, hash: u64, entry: &Rc<Entry<P>>) {
         if self.young_bytes > GENERATION_BYTES {
             std::mem::swap(&mut self.young, &mut self.old);
-            self.young.clear();
+            self.young.iter_mut().for_each(HashMap::clear);
             self.young_bytes = 0;
             self.recent.fill(None);
         }
         tensorops_threads::note_cache();
         self.young_bytes += entry.bytes;
-        self.young.insert(hash, Rc::clone(entry));
+        self.young[map_of(hash)].insert(hash, Rc::clone(entry));
     }
 }
 
@@ -103,9 +112,15 @@ pub(super) fn find<P>(
     // A thread that is ending has lost its cache, and plans each call anew.
     let known = cache.try_with(|cache| {
         let shelves = cache.0.borrow();
-        let young = shelves.young.get(&hash).filter(&matches).map(|entry| (Rc::clone(entry), true));
+        let young = shelves.young[map_of(hash)]
+            .get(&hash)
+            .filter(&matches)
+            .map(|entry| (Rc::clone(entry), true));
         young.or_else(|| {
-            shelves.old.get(&hash).filter(&matches).map(|entry| (Rc::clone(entry), false))
+            shelves.old[map_of(hash)]
+                .get(&hash)
+                .filter(&matches)
+                .map(|entry| (Rc::clone(entry), false))
         })
     });
     // No borrow is held while planning, which may run other calls on this thread through rayon.

@@ -90,15 +90,16 @@ pub(crate) fn schedule(
     build(formula, call.operands, Some(call.target), &Machine::new(element, kernel)?)
 }
 
-/// The memory that a call would take.
+/// The memory that a call would take, or a lower bound if that is past `limit` bytes.
 pub(crate) fn footprint(
     formula: Formula<'_>,
     call: &Outline<'_>,
     element: &'static Element,
     kernel: Kernel,
+    limit: f64,
 ) -> Result<Footprint, Error> {
     let schedule = schedule(formula, call, element, kernel)?;
-    Ok(Footprint::of(&schedule, call, element, &Machine::new(element, kernel)?))
+    Ok(Footprint::of(&schedule, call, element, &Machine::new(element, kernel)?, limit))
 }
 
 /// The steps for a call on any storage, from the cache if they are there.

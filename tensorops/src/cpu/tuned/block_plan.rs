@@ -9,9 +9,10 @@ use super::tile_variants::{PackingTiles, ShiftedTiles};
 use super::{expand, offsets};
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{self, A, Axis, B, C, Loops};
+use crate::cpu::room::Room;
 use crate::cpu::simd::leading;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Block {
     /// The packing of A and of B, and the move from C's buffer.
     pub moves: [Option<Box<Shuffle>>; 3],
@@ -30,12 +31,17 @@ pub(super) struct Block {
 
 impl Block {
     /// `whole` is the shape of the blocks that nothing cuts short.
-    pub fn new(choice: &Choice, block: &[Axis], whole: &[Axis]) -> Self {
+    pub fn new(choice: &Choice, block: &[Axis], whole: &[Axis], room: &Room) -> Self {
         let problem = &choice.problem;
         let mut roles = choice.roles(block);
         let (kind, grid) = (choice.kind(&roles), choice.grid(&roles));
 
         let tiles_pack_b = choice.buffered[B] && choice.tiles_pack_b(&roles);
+        let (shifts, batches) = (ShiftedTiles::repay(choice, &roles), nest::count(&roles.batches));
+        let variants = 1 + usize::from(tiles_pack_b || shifts);
+        if !room.admits(variants * grid.table_bytes(choice.extents(&roles), batches)) {
+            return Self::default();
+        }
         let cover = |roles: &Roles<'_>, pitches| {
             grid.cover(problem.simd, kind, tables(choice, roles, pitches, grid.counts[1]))
         };
@@ -45,17 +51,18 @@ impl Block {
         let mut in_place = None;
         for tensor in [A, C, B].into_iter().filter(|&tensor| choice.buffered[tensor]) {
             if tensor == C {
-                let (shuffle, bytes) = stage(choice, &mut roles);
+                let (shuffle, bytes) = stage(choice, &mut roles, room);
                 (moves[C], buffer_bytes[C]) = (Some(Box::new(shuffle)), bytes);
                 continue;
             }
             in_place = (tensor == B && tiles_pack_b).then(|| cover(&roles, pitches));
             let packing = Packing::new(choice, &mut roles, tensor);
             (buffer_bytes[tensor], pitches[tensor]) = (packing.bytes, Some(packing.pitch as isize));
-            moves[tensor] = in_place.is_none().then(|| Box::new(packing.plan(choice, tensor)));
+            moves[tensor] =
+                in_place.is_none().then(|| Box::new(packing.plan(choice, tensor, room)));
         }
         let tiles = cover(&roles, pitches);
-        let shifted_tiles = ShiftedTiles::repay(choice, &roles).then(|| {
+        let shifted_tiles = shifts.then(|| {
             Box::new(ShiftedTiles::new(choice, &roles, &tables(choice, &roles, pitches, 1)))
         });
         let height = choice.extents(&roles)[0].div_ceil(grid.counts[0]);
@@ -72,7 +79,6 @@ impl Block {
                 .map(|place| 1 << place)
                 .sum()
         });
-        let batches = nest::count(&roles.batches);
         let cycles = grid.cycles * batches as f64;
         let steps = grid.tiles() * batches * choice.extents(&roles)[2];
         let phase = Phase { cycles: cycles as f32, steps, min_period: 1 };
@@ -156,19 +162,19 @@ impl Packing {
         Self { lanes, rest, pitch, overlaps: has_columns, bytes: stride }
     }
 
-    fn plan(&self, choice: &Choice, tensor: usize) -> Shuffle {
+    fn plan(&self, choice: &Choice, tensor: usize, room: &Room) -> Shuffle {
         let Self { ref lanes, ref rest, pitch, overlaps, .. } = *self;
-        Move { elements: choice.elements(tensor), lanes, pitch, overlaps, rest }.plan()
+        Move { elements: choice.elements(tensor), lanes, pitch, overlaps, rest }.plan(room)
     }
 }
 
-fn stage(choice: &Choice, roles: &mut Roles<'_>) -> (Shuffle, usize) {
+fn stage(choice: &Choice, roles: &mut Roles<'_>, room: &Room) -> (Shuffle, usize) {
     let (axes, bytes) = choice.staging(roles);
     let kept = roles.columns.iter_mut().chain(&mut roles.rows).chain(&mut roles.batches);
     for (axis, staged) in kept.zip(&axes[roles.lanes.len()..]) {
         axis.strides[C] = staged.strides[B];
     }
-    (FreeMove::new(choice.elements(C), &axes).plan(), bytes)
+    (FreeMove::new(choice.elements(C), &axes).plan(room), bytes)
 }
 
 /// `packed_pitches` are the distances from one vector of the lanes to the next in the operands that are packed.

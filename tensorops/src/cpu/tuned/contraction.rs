@@ -15,6 +15,7 @@ use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{A, Axis, B, C, Loops};
 use crate::cpu::op::Operands;
+use crate::cpu::room::Room;
 use crate::cpu::team::Team;
 
 #[derive(Debug)]
@@ -39,19 +40,21 @@ pub(in crate::cpu) struct Contraction {
 
 impl Contraction {
     /// `for_threads` says whether to cut a step that fits L2, so that threads can share it.
-    pub fn new(choices: Shortlist, for_threads: bool) -> Self {
+    pub fn new(choices: Shortlist, for_threads: bool, room: &Room) -> Self {
         let Blocking { choice, block, estimate, .. } = Blocking::best(choices, for_threads);
         let Problem { ref axes, sizes, conj, .. } = choice.problem;
         let bytes = choice.problem.bytes();
         let largest =
             [A, B, C].into_iter().max_by(|&x, &y| bytes[x].total_cmp(&bytes[y])).unwrap_or(C);
-        let plan = |shape: &[Axis]| Block::new(&choice, shape, &block);
+        let plan = |shape: &[Axis]| Block::new(&choice, shape, &block, room);
         let blocks = Blocks::new(axes, &block, Level::of, largest, plan);
 
         let lines = |(number, shape): (usize, Loops)| {
             // B's block is large, so the lines of a whole one stand for the others too.
             [A, B, C].map(|tensor| match estimate.prefetched[tensor] {
-                true if tensor != B || number == 0 => traffic::lines(&shape, tensor, sizes[tensor]),
+                true if tensor != B || number == 0 => {
+                    traffic::lines(&shape, tensor, sizes[tensor], room)
+                }
                 _ => Vec::new(),
             })
         };

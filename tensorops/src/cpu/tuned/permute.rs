@@ -13,6 +13,7 @@ use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT;
 use crate::cpu::nest::{self, Axis, B, C};
 use crate::cpu::op::Operands;
+use crate::cpu::room::Room;
 use crate::cpu::simd::fence;
 use crate::cpu::team::Team;
 
@@ -82,7 +83,7 @@ fn blocked_cycles(
 
 impl Permute {
     /// `overwrites` says that beta will be zero.
-    pub fn new(problem: &Problem, overwrites: bool) -> Self {
+    pub fn new(problem: &Problem, overwrites: bool, room: &Room) -> Self {
         let Problem { simd, ref axes, sizes, .. } = *problem;
         let bytes = problem.bytes();
         let total = bytes[B] + bytes[C];
@@ -100,16 +101,24 @@ impl Permute {
             let cycles = cycles(&block).unwrap_or(total);
             (block, cycles)
         };
-        let streams = may_stream && Runs::along(&block, sizes[C]).1 >= SHORTEST_STREAMED_RUN;
+        let run_bytes = may_stream.then(|| Runs::along(&block, sizes[C]).1);
+        let runs = run_bytes
+            .filter(|&bytes| bytes >= SHORTEST_STREAMED_RUN)
+            .map(|bytes| nest::count(&block) * sizes[C] / bytes);
+        let streams = runs.is_some_and(|runs| room.admits(runs * size_of::<[isize; 2]>()));
         let plan = |shape: &[Axis]| {
             let staged = streams.then(|| Runs::stage(shape, &block, sizes[C]));
             let target = staged.as_ref().map_or(shape, |staged| &staged.0);
             Block {
-                shuffle: FreeMove::new(elements(problem), target).plan(),
+                shuffle: FreeMove::new(elements(problem), target).plan(room),
                 runs: staged.map(|staged| staged.1),
                 lines: [B, C].map(|tensor| {
                     let fetches = traffic::exceeds_caches(total) && (tensor == B || !streams);
-                    if fetches { traffic::lines(shape, tensor, sizes[tensor]) } else { Vec::new() }
+                    if fetches {
+                        traffic::lines(shape, tensor, sizes[tensor], room)
+                    } else {
+                        Vec::new()
+                    }
                 }),
             }
         };

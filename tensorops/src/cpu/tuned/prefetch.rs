@@ -31,7 +31,7 @@ impl Lines {
 pub(super) type Queue<'a> = (&'a [Lines], *const u8);
 
 /// One run of a kernel, or several runs of one kind.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Phase {
     /// By the cost model.
     pub cycles: f32,

@@ -1,12 +1,13 @@
 //! Plans the move of a block from any layout (B's strides) to any other (C's), a vector at a time.
 
 use super::prefetch::Phase;
-use super::shuffle_tables::{Lanes, Tables};
+use super::shuffle_tables::Tables;
 use super::state::State;
-use super::{Simd, chain, offsets};
+use super::{Simd, chain};
 use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{self, Axis, B, C, Loops};
+use crate::cpu::room::Room;
 
 pub(super) type Kernel = unsafe fn(&Tables, &mut State);
 
@@ -122,19 +123,17 @@ impl Move<'_> {
         if transpose < gather.1 { (Method::Transpose(side), transpose) } else { gather }
     }
 
-    pub fn plan(&self) -> Shuffle {
+    pub fn plan(&self, room: &Room) -> Shuffle {
         let Elements { simd, double, .. } = self.elements;
         let (method, cycles) = self.method();
-        let lanes = Lanes::of(self);
-        let mut outer: Loops = self.rest.iter().filter(|axis| axis.extent > 1).copied().collect();
-        let vectors = lanes.len.div_ceil(self.width()) * nest::count(&outer);
-        let (mut tables, min_period) = match method {
-            Method::Transpose(side) => (self.transposed(side, &lanes, &mut outer), side),
-            _ => (self.listed(method, &lanes, &mut outer), TOGETHER),
+        let outer: Loops = self.rest.iter().filter(|axis| axis.extent > 1).copied().collect();
+        let vectors = nest::count(self.lanes).div_ceil(self.width()) * nest::count(&outer);
+        let (tables, min_period) = match method {
+            Method::Transpose(side) => (self.transposed(side, outer, room), side),
+            _ => (self.listed(method, outer, room), TOGETHER),
         };
-        tables.outer = offsets(&outer, [B, C]);
         Shuffle {
-            tables,
+            tables: tables.unwrap_or_default(),
             plain: (simd.shuffle)(method, None),
             scaled: (simd.shuffle)(method, Some(double)),
             phase: Phase { cycles: cycles as f32, steps: vectors, min_period },
@@ -186,8 +185,8 @@ impl FreeMove {
         }
     }
 
-    pub fn plan(&self) -> Shuffle {
-        self.with_lanes(self.lanes).plan()
+    pub fn plan(&self, room: &Room) -> Shuffle {
+        self.with_lanes(self.lanes).plan(room)
     }
 }
 

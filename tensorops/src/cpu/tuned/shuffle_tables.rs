@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::shuffle::{Elements, Method, Move};
 use super::{expand, offsets};
 use crate::cpu::nest::{self, B, C, Loops};
+use crate::cpu::room::Room;
 use crate::cpu::simd::{MAX_WORDS, WORD, leading};
 
 /// A smaller transposition does not repay the partial tile that aligns the others.
@@ -89,28 +90,30 @@ impl Tables {
 }
 
 /// The source offsets of a move's lanes. A list of all would take several times the tables' memory.
-pub(super) struct Lanes {
+struct Lanes {
     /// The offsets of all axes but the slowest, and the stride of that.
     inner: Vec<[isize; 2]>,
     stride: isize,
-    pub len: usize,
+    len: usize,
     /// The first lane of a ragged last vector, and by how many lanes that starts early.
     last: usize,
     early: usize,
 }
 
 impl Lanes {
-    pub fn of(plan: &Move<'_>) -> Self {
+    /// `None` unless there is room for them beside tables of `bytes`.
+    fn within(plan: &Move<'_>, bytes: usize, room: &Room) -> Option<Self> {
+        let inner = &plan.lanes[..plan.lanes.len().saturating_sub(1)];
         let (count, width) = (nest::count(plan.lanes), plan.width());
         let overlaps = plan.overlaps && count > width;
         let len = if overlaps { count.next_multiple_of(width) } else { count };
-        Self {
-            inner: offsets(&plan.lanes[..plan.lanes.len().saturating_sub(1)], [B, C]),
+        room.admits(bytes.max(size_of::<isize>() * nest::count(inner))).then(|| Self {
+            inner: offsets(inner, [B, C]),
             stride: plan.lanes.last().map_or(0, |axis| axis.strides[B]),
             len,
             last: count / width * width,
             early: len - count,
-        }
+        })
     }
 
     fn offset(&self, lane: usize) -> isize {
@@ -119,7 +122,7 @@ impl Lanes {
     }
 
     /// The lanes of each vector.
-    fn vectors(&self, width: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    fn vectors(&self, width: usize) -> impl Iterator<Item = Range<usize>> {
         (0..self.len).step_by(width).map(move |first| first..self.len.min(first + width))
     }
 }
@@ -131,11 +134,13 @@ fn padded(len: usize, step: usize, side: usize, offset: impl Fn(usize) -> isize)
 }
 
 impl Move<'_> {
-    /// Takes the rows of a transposition out of `outer`.
-    pub fn transposed(&self, side: usize, lanes: &Lanes, outer: &mut Loops) -> Tables {
+    /// The tables of a transposition, whose rows are some of the `outer` axes.
+    pub fn transposed(&self, side: usize, mut outer: Loops, room: &Room) -> Option<Tables> {
         let (run, bytes) = (self.width() / side, self.elements.simd.bytes);
         let rows: Loops = self.rows(run).map(|place| self.rest[place]).collect();
         outer.retain(|axis| !rows.contains(axis));
+        let entries = nest::count(self.lanes) / run + nest::count(&rows) + 2 * nest::count(&outer);
+        let lanes = Lanes::within(self, entries * size_of::<isize>(), room)?;
         let rows = offsets(&rows, [B, C]);
         let loads = padded(lanes.len, run, side, |lane| lanes.offset(lane));
         let stores = padded(rows.len(), 1, side, |row| rows[row][1]);
@@ -149,30 +154,35 @@ impl Move<'_> {
         };
         let is_uniform =
             [is_uniform(B, &loads, &stores), self.pitch == bytes && is_uniform(C, &stores, &loads)];
-        Tables {
+        Some(Tables {
+            outer: offsets(&outer, [B, C]),
             transposition: Transposition { loads, stores, pitch: self.pitch, is_uniform },
             ..Tables::default()
-        }
+        })
     }
 
     /// Lists the vectors of a copy or a gather, over the first few axes of `outer` too.
-    pub fn listed(&self, method: Method, lanes: &Lanes, outer: &mut Loops) -> Tables {
-        let slots = lanes.vectors(self.width()).enumerate().map(|(number, vector)| Slot {
-            from: lanes.offset(vector.start),
-            to: (number * self.pitch) as isize,
-            mask: leading(vector.len() * self.elements.to),
-        });
-        let mut tables = Tables::default();
+    pub fn listed(&self, method: Method, mut outer: Loops, room: &Room) -> Option<Tables> {
+        let vectors = nest::count(self.lanes).div_ceil(self.width());
         // Short inner loops cost more than long tables do.
         let mut inner = 0;
-        let len = |axes| slots.len() * nest::count(&outer[..axes]);
+        let len = |axes| vectors * nest::count(&outer[..axes]);
         while inner < outer.len()
             && (len(inner) < MIN_SLOTS
                 || (len(inner) < ENOUGH_SLOTS && len(inner + 1) <= MAX_SLOTS))
         {
             inner += 1;
         }
+        let bytes =
+            size_of::<Slot>() * len(inner) + size_of::<[isize; 2]>() * nest::count(&outer[inner..]);
+        let lanes = &Lanes::within(self, bytes, room)?;
         let inner: Loops = outer.drain(..inner).collect();
+        let slots = lanes.vectors(self.width()).enumerate().map(|(number, vector)| Slot {
+            from: lanes.offset(vector.start),
+            to: (number * self.pitch) as isize,
+            mask: leading(vector.len() * self.elements.to),
+        });
+        let mut tables = Tables { outer: offsets(&outer, [B, C]), ..Tables::default() };
         if method == Method::Gather {
             tables.patterns = self.patterns(lanes, slots);
         } else {
@@ -190,7 +200,7 @@ impl Move<'_> {
         lists
             .chain([&mut tables.slots, &mut tables.ragged])
             .for_each(|slots| expand(slots, &inner, moved));
-        tables
+        Some(tables)
     }
 
     /// Groups the vectors by where their elements lie relative to their first.

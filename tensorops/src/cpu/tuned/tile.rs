@@ -166,6 +166,16 @@ impl Grid {
         self.counts[0] * self.counts[1]
     }
 
+    /// The bytes of the tables that [`Self::cover`] gives.
+    pub fn table_bytes(&self, [rows, columns, depth]: [usize; 3], batches: usize) -> usize {
+        let parts = |len: usize, count| if len.is_multiple_of(count) { 1 } else { 2 };
+        let (down, across) = (parts(rows, self.counts[0]), parts(columns, self.counts[1]));
+        let in_each = batches * size_of::<Offsets>() + depth * size_of::<[isize; 2]>();
+        across * rows * size_of::<[isize; 2]>()
+            + down * columns * size_of::<Column>()
+            + down * across * in_each
+    }
+
     /// Splits `whole` into at most four rectangles, whose tiles differ by one row or one column.
     pub fn cover(&self, simd: &Simd, kind: Kind, whole: Tiles) -> Rectangles {
         let split = |len: usize, count: usize| {

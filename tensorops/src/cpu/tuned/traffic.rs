@@ -6,6 +6,7 @@ use crate::cpu::caches::{Caches, caches};
 use crate::cpu::cost;
 use crate::cpu::memory::ALIGNMENT as LINE;
 use crate::cpu::nest::{Axis, Loops};
+use crate::cpu::room::Room;
 use crate::cpu::simd::WORD;
 
 /// Addresses this far apart share a cache set, whatever the page table does.
@@ -63,8 +64,12 @@ pub(super) fn fetch_cycles(footprint: &Footprint, distance: f64) -> [f64; 2] {
 }
 
 /// The lines of one tensor's block.
-pub(super) fn lines(block: &[Axis], tensor: usize, size: usize) -> Vec<Lines> {
-    Lines::group(&Footprint::of(block, tensor, size).line_offsets(block, tensor))
+pub(super) fn lines(block: &[Axis], tensor: usize, size: usize, room: &Room) -> Vec<Lines> {
+    let footprint = Footprint::of(block, tensor, size);
+    match room.admits(footprint.lines() as usize * size_of::<i32>()) {
+        true => Lines::group(&footprint.line_offsets(block, tensor)),
+        false => Vec::new(),
+    }
 }
 
 /// A block of one tensor, as runs of memory.
