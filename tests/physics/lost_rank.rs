@@ -120,12 +120,19 @@ fn symmetric_functions_of_the_values_are_smooth() {
         real_and_complex!(T =>
             let square = |a: &Matrix<T>| tensor!([i,j] := a[i,k] * conj(a[j,k]));
             for shape in [[3, 3], [4, 3]] {
-                let purity = |a: &Matrix<T>| {
-                    let s = tensor!(_[i,k], [k], _[k,j] := svd(a[i,j], Cut::rank(8))).0;
+                let purity = |a: &Matrix<T>, cut| {
+                    let s = tensor!(_[i,k], [k], _[k,j] := svd(a[i,j], cut)).0;
                     s.powi(4).sum() + s.powi(2).sum().sin()
                 };
                 let dense = |a: &Matrix<T>| tensor!(square(a)[i,j] * square(a)[j,i]).re() + square(a).diag().sum().re().sin();
-                assert_same(&with_singular_values::<T>(random, shape, &values), 1e-7, purity, dense);
+                let a = with_singular_values::<T>(random, shape, &values);
+                assert_same(&a, 1e-7, |a| purity(a, Cut::rank(8).keep_zeros()), dense);
+
+                // A cut that drops the zeros loses neither the gradient nor what `hvp` gives.
+                let (x, v) = (Var::new(a.view()), random.array(shape));
+                let (gradient, product) = hvp(dense, &a, &v);
+                assert!(distance(&purity(&x, Cut::rank(8)).grad(&x).into_value(), &gradient) < 1e-7);
+                assert!(distance(&hvp(|a| purity(a, Cut::rank(8)), &a, &v).1, &product) < 1e-7);
             }
             let hermitian = |h: &Matrix<T>| tensor!([i,j] := (h[i,j] + conj(h[j,i])) / 2);
             let cubes = |h: &Matrix<T>| {
@@ -178,11 +185,16 @@ fn values_and_vectors_apart_have_the_gradient_of_their_product() {
 
 #[test]
 fn the_trace_counts_zero_eigenvalues() {
-    for cut in [Cut::default(), Cut::rank(2)] {
+    for cut in [Cut::default(), Cut::rank(2).keep_zeros()] {
         let h = Var::new(array![[1.0, 0.0], [0.0, 0.0]]);
         let (w, ..) = eigh(h.at("ij"), "ik", cut).unwrap();
         assert_eq!(w.sum().backward().wrt(&h), Array2::eye(2));
     }
+    let h = Var::new(array![[1.0, 0.0], [0.0, 0.0]]);
+    assert_fails(
+        "`keep_zeros`",
+        eigh(h.at("ij"), "ik", Cut::rank(2)).unwrap().0.sum().try_backward(),
+    );
 }
 
 #[test]

@@ -5,7 +5,9 @@ use tensorops::Error;
 use super::convergence::Progress;
 use super::{Until, closure, leaves_of, values_of};
 use crate::gradients::or_zeros;
-use crate::graph::{Care, Channel, Cotangents, Deferred, History, Node, Pull, Rule, Sweep, Tape};
+use crate::graph::{
+    Care, Channel, Cotangents, Deferred, History, Node, Pull, Rule, Sweep, Tape, Thresholds,
+};
 
 /// A doubt is summed only to the iteration's tolerance, and may be left this many times that.
 const DOUBT_MARGIN: f64 = 100.0;
@@ -82,8 +84,11 @@ impl Implicit {
     ) -> Result<(), Error> {
         let (doubts, tolerances): (Parts, Parts) =
             self.x.iter().map(|x| found.doubt_of(x).into()).unzip();
-        let Some(share) =
-            tolerances.iter().flatten().map(|x| x.kind().epsilon().sqrt()).reduce(f64::max)
+        let Some(share) = tolerances
+            .iter()
+            .flatten()
+            .map(|x| Thresholds::of(x.kind()).half_digits)
+            .reduce(f64::max)
         else {
             self.p
                 .iter()

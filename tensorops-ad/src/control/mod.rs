@@ -59,9 +59,9 @@ fn leaves_of(nodes: &[Node], history: History) -> Vec<Node> {
     nodes.iter().map(|node| Node::leaf_with(node.value.clone(), history)).collect()
 }
 
-/// For the leaves of a closure whose second derivatives are wanted, or may be.
+/// For the leaves of a closure whose second derivatives are wanted.
 fn twice() -> History {
-    History { second_order: true, ..History::default() }
+    History { second_order: true, is_for_hessian: true, ..History::default() }
 }
 
 /// For what stands for a closure, or for the world outside one.

@@ -138,7 +138,9 @@ where
     V: Tree<Owned = X::Owned> + ?Sized,
     O: Outcome,
 {
-    let (leaves, tangents) = (leaves_of(&nodes_of(point), twice()), nodes_of(&direction.detach()));
+    // `f` may take a gradient.
+    let history = History { is_for_hessian: false, ..twice() };
+    let (leaves, tangents) = (leaves_of(&nodes_of(point), history), nodes_of(&direction.detach()));
     if !alike(&leaves, &tangents) {
         refuse!(
             Shape,

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use tensorops::Error;
 
 use super::rule::accumulate;
-use super::{Care, Channel, Cotangents, Edge, History, Node, Pull, Rule};
+use super::{Care, Channel, Cotangents, Edge, History, Node, Pull, Rule, Thresholds};
 use crate::rules::Function;
 use crate::value::Value;
 
@@ -23,13 +23,29 @@ pub(crate) struct Assumption {
     pub remedy: Care,
 }
 
+/// Which sweeps check an assumption.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Checked {
+    Always,
+    /// Those that will be differentiated again, since it is known to hold to first order.
+    IfRecorded,
+}
+
+/// What moves a quantity.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Motion {
+    pub with_leaves: bool,
+    /// With the edges at which the search ended.
+    pub with_ends: bool,
+}
+
 /// A cotangent for `x` in [`Channel::Tolerance`], beside a doubt whose entries are about `1 / size`.
 ///
 /// It is the gradient of `√ε exp <r, x / size>` for a random r, which has derivatives of every order
 /// wherever `x` has a first one.
-pub(crate) fn reference(x: &Node, size: f64, rng: &mut Rng) -> Node {
+fn reference(x: &Node, size: f64, rng: &mut Rng) -> Node {
     let random = Node::from(Value::random(x.value.form(), rng)).scaled(size.recip());
-    let tolerance = x.kind().epsilon().sqrt();
+    let tolerance = Thresholds::of(x.kind()).half_digits;
     match x.is_tracked().then(|| random.inner(x).into_zero()).flatten() {
         Some(exponent) => random * &exponent.map(Function::Exp).scaled(tolerance),
         None => random.scaled(tolerance),
@@ -40,6 +56,19 @@ impl Pull<'_> {
     /// Whether to call [`Self::doubt`] for what is assumed about an input.
     pub fn checks(&self, input: usize) -> bool {
         self.sweep.checks && self.wants(input)
+    }
+
+    /// How many times `size`, that of a derivative by unit vectors, exceeds the result and the first such.
+    pub fn growth(&mut self, size: f64) -> f64 {
+        if self.side.first_size == 0.0 {
+            self.side.first_size = size;
+        }
+        size / self.side.first_size.max(self.sweep.result)
+    }
+
+    /// Has the sweep repeated with other rounding errors. If the results differ, it fails with this message.
+    pub fn fear_rounding(&mut self, failure: &'static str) {
+        self.side.feared = Some(failure);
     }
 
     pub fn rng(&mut self) -> &mut Rng {
@@ -57,13 +86,20 @@ impl Pull<'_> {
     }
 
     /// Assumes that no target moves an input along `direction`.
-    pub fn doubt(&mut self, assumption: Assumption, input: usize, direction: Node) {
-        self.side.note((assumption.failure, assumption.remedy));
+    pub fn doubt(&mut self, assumptions: &[Assumption], input: usize, direction: Node) {
+        assumptions.iter().for_each(|a| self.side.note((a.failure, a.remedy)));
         self.add_aside(Channel::Doubt, input, direction);
+    }
+
+    /// Goes with each [`Self::doubt`]: the changes of this input, of this `size`, show how much is rounding.
+    pub fn tolerate(&mut self, input: usize, value: &Value, size: f64) {
+        let tolerance = reference(&self.input(input, value), size, self.rng());
+        self.add_aside(Channel::Tolerance, input, tolerance);
     }
 
     /// Takes over what a nested sweep assumed. Its doubts are for the caller to hand on.
     pub fn adopt_assumptions(&mut self, nested: &Cotangents<'_>) {
+        self.side.feared = self.side.feared.or(nested.side.feared);
         nested.side.assumed.iter().for_each(|&assumed| self.side.note(assumed));
     }
 }
@@ -73,8 +109,7 @@ struct Assumed {
     assumptions: Vec<Assumption>,
     scale: Value,
     size: f64,
-    /// Whether the first derivative is known to be zero.
-    holds_at_first: bool,
+    checked: Checked,
 }
 
 impl Node {
@@ -85,7 +120,7 @@ impl Node {
         assumptions: &[Assumption],
         [zero, scale]: [&Self; 2],
         size: f64,
-        holds_at_first: bool,
+        checked: Checked,
     ) -> Vec<Self> {
         let inputs = [nodes, &[zero.clone(), scale.clone()]].concat();
         let values = nodes.iter().map(|node| node.value.clone()).collect();
@@ -93,21 +128,20 @@ impl Node {
             assumptions: assumptions.to_vec(),
             scale: scale.value.clone(),
             size: if size.is_normal() { size } else { 1.0 },
-            holds_at_first,
+            checked,
         })
     }
 
-    /// Whether `zero` moves, to this order, with the leaves; and whether it does with the edges for
-    /// which `is_end` holds, behind which nothing is looked at.
+    /// What moves `zero`, to this order. Nothing is looked at behind the edges for which `is_end` holds.
     pub(crate) fn motion(
         [zero, scale]: [&Self; 2],
         size: f64,
         order: usize,
         is_end: &dyn Fn(&Edge) -> bool,
-    ) -> Result<[bool; 2], Error> {
+    ) -> Result<Motion, Error> {
         let assumption = Assumption { failure: "", remedy: Care::Never };
         let carrier = Self::from(Value::zeros_like(zero.value.form()));
-        let root = Self::assuming(&[carrier], &[assumption], [zero, scale], size, false);
+        let root = Self::assuming(&[carrier], &[assumption], [zero, scale], size, Checked::Always);
         super::checked::doubts_at_ends(root, order, is_end)
     }
 }
@@ -117,18 +151,16 @@ impl Rule for Assumed {
         let cotangents = pull.cotangents();
         let (zero, scale) = (cotangents.len(), cotangents.len() + 1);
         pull.add_each(cotangents);
-        if pull.checks(zero) && (pull.is_recording() || !self.holds_at_first) {
+        if pull.checks(zero) && (pull.is_recording() || self.checked == Checked::Always) {
             let form = pull.sum(zero).1.clone();
             let direction = Node::from(Value::random(&form, pull.rng())).scaled(self.size.recip());
-            pull.add_aside(Channel::Doubt, zero, direction);
-            self.assumptions.iter().for_each(|a| pull.side.note((a.failure, a.remedy)));
-            let tolerance = reference(&pull.input(scale, &self.scale), self.size, pull.rng());
-            pull.add_aside(Channel::Tolerance, scale, tolerance);
+            pull.doubt(&self.assumptions, zero, direction);
+            pull.tolerate(scale, &self.scale, self.size);
         }
         Ok(())
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 }

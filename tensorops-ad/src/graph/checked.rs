@@ -3,7 +3,9 @@
 use num_complex::Complex64;
 use tensorops::{Error, ErrorKind};
 
-use super::{Assumption, Care, Cotangents, Edge, History, Node, Sweep, Tape};
+use super::{
+    Assumption, Care, Checked, Cotangents, Edge, History, Motion, Node, Sweep, Tape, Thresholds,
+};
 use crate::value::Value;
 
 /// One request for derivatives.
@@ -41,13 +43,16 @@ impl<'a> Request<'a> {
 
     fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
         let (mut care, mut masks) = (Care::Quick, false);
-        let result = if History::of(self.roots).branches { self.size() } else { 0.0 };
+        let History { branches, has_copies, .. } = History::of(self.roots);
+        let result = if branches { self.size() } else { 0.0 };
         loop {
             let sweep = Sweep {
                 care,
                 checks: true,
                 allows_limits: self.allows_limits,
                 result,
+                measures: branches,
+                has_copies,
                 ..Sweep::plain(self.recording || care > Care::Quick)
             };
             let reads = self.seeded().filter(|_| masks).map(|(root, seed)| (root, reads_of(&seed)));
@@ -61,6 +66,11 @@ impl<'a> Request<'a> {
                 care = next_care(&found, care)?;
                 continue;
             }
+            if let Some(failure) = found.side.feared
+                && !self.is_repeatable(&found, sweep)?
+            {
+                return Err(Error::new(ErrorKind::Gradient, failure));
+            }
             if self.recording {
                 found.keep_doubts();
             } else if sweep.recording && !self.seeds.iter().flatten().any(Node::is_tracked) {
@@ -70,9 +80,23 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// Whether seeds that are scaled, and so round differently, give the same cotangents.
+    fn is_repeatable(&self, found: &Cotangents<'_>, sweep: Sweep<'_>) -> Result<bool, Error> {
+        const FACTOR: f64 = 0.7;
+        let seeds = self.seeded().map(|(root, seed)| (root, seed.scaled(FACTOR)));
+        let sweep = Sweep { checks: false, recording: sweep.care > Care::Quick, ..sweep };
+        let again = found.tape.pull(seeds, sweep)?;
+        let [first, second] = [found, &again].map(|x| Vec::from_iter(x.at_targets(&x.slots)));
+        let pairs = first.iter().zip(&second);
+        let errors = pairs.map(|(x, y)| x.detached().scaled(FACTOR) - &y.detached());
+        // At a stationary point the cotangents are rounding, so the result itself is the measure.
+        let size = Node::joint_size(first.iter().copied()).max(sweep.result);
+        Ok(!errors.into_iter().any(|x| x.size() > Thresholds::of(x.kind()).significant * size))
+    }
+
     fn doubts_prove_true(&self, found: &Cotangents<'_>) -> bool {
         if self.along.is_empty() {
-            return found.doubts_prove_true(|_| true);
+            return found.doubts_prove_true(|_| true, true);
         }
         let (mut doubt, mut tolerance) = (0.0, 0.0_f64);
         for (target, tangent) in self.along {
@@ -101,6 +125,20 @@ fn next_care(found: &Cotangents<'_>, care: Care) -> Result<Care, Error> {
     })
 }
 
+/// Whether an entry of `doubt` is far above that of its `own` tolerance, and above the rounding of `all`.
+fn has_doubtful_entry(doubt: &Node, own: &Option<Node>, all: f64) -> bool {
+    let thresholds = Thresholds::of(doubt.kind());
+    let least = thresholds.significant * all;
+    if doubt.size() <= least {
+        return false;
+    }
+    // Both are random sums, so one of many entries has a small tolerance by chance.
+    let margin = thresholds.half_digits.powf(-0.25);
+    let allowed = own.iter().map(|own| own.detached().abs().scaled(margin));
+    let excess = allowed.fold(doubt.detached().abs(), |excess, allowed| excess - &allowed);
+    excess.extreme(1.0).is_ok_and(|most| most.value.first().re > least)
+}
+
 impl Cotangents<'_> {
     fn has_nan(&self) -> bool {
         self.tape
@@ -109,13 +147,19 @@ impl Cotangents<'_> {
             .any(|g| g.value.has_nan())
     }
 
-    /// Whether the doubts of the chosen targets outweigh the tolerances of all.
-    fn doubts_prove_true(&self, is_chosen: impl Fn(&Edge) -> bool) -> bool {
+    /// Whether the doubts of the chosen targets outweigh the tolerances of all. With `by_entry`, one entry
+    /// may also outweigh its own tolerance, since a weak parameter is lost in the norm.
+    fn doubts_prove_true(&self, is_chosen: impl Fn(&Edge) -> bool, by_entry: bool) -> bool {
         let targets = self.tape.entries.iter().filter(|entry| entry.is_target);
         let chosen = targets.filter(|entry| is_chosen(entry.edge)).flat_map(|entry| entry.slots());
         let (doubts, tolerances) = (&self.side.doubts, &self.side.tolerances);
-        Node::joint_size(chosen.filter_map(|slot| doubts.get(slot)?.as_ref()))
-            > Node::joint_size(self.at_targets(tolerances))
+        let pairs =
+            chosen.filter_map(|slot| Some((doubts.get(slot)?.as_ref()?, &tolerances[slot])));
+        let (pairs, tolerance) =
+            (Vec::from_iter(pairs), Node::joint_size(self.at_targets(tolerances)));
+        Node::joint_size(pairs.iter().map(|pair| pair.0)) > tolerance
+            || by_entry
+                && pairs.iter().any(|(doubt, own)| has_doubtful_entry(doubt, own, tolerance))
     }
 
     fn at_targets<'s>(&'s self, slots: &'s [Option<Node>]) -> impl Iterator<Item = &'s Node> {
@@ -135,7 +179,7 @@ impl Cotangents<'_> {
         });
         let (doubt, tolerance) = doubt.zip(tolerance)?;
         // The next sweep applies the factor √ε to the tolerance again.
-        let share = tolerance.kind().epsilon().sqrt();
+        let share = Thresholds::of(tolerance.kind()).half_digits;
         let size = Node::joint_size(self.at_targets(&self.side.tolerances)) / share;
         Some(([doubt, tolerance.scaled(share.recip())], size))
     }
@@ -151,7 +195,8 @@ impl Cotangents<'_> {
         let places =
             Vec::from_iter(self.tape.target_slots().filter(|&slot| self.slots[slot].is_some()));
         let gradients = Vec::from_iter(self.at_targets(&self.slots).cloned());
-        let checked = Node::assuming(&gradients, &assumptions, [&doubt, &tolerance], size, false);
+        let checked =
+            Node::assuming(&gradients, &assumptions, [&doubt, &tolerance], size, Checked::Always);
         places.into_iter().zip(checked).for_each(|(slot, node)| self.slots[slot] = Some(node));
     }
 }
@@ -184,22 +229,24 @@ pub(crate) fn pull_back_to_leaves(
     Ok(())
 }
 
-/// Whether what `roots` assume proves false, to some order, at the leaves and at the other ends.
+/// Where what `roots` assume proves false, to some order.
 pub(super) fn doubts_at_ends(
     roots: Vec<Node>,
     order: usize,
     is_end: &dyn Fn(&Edge) -> bool,
-) -> Result<[bool; 2], Error> {
+) -> Result<Motion, Error> {
     let tape = Tape::to_ends(&roots, |edge| edge.has_no_inputs() || is_end(edge));
     let seed = Node::from(Value::zeros_like(roots[0].value.form()));
     let sweep = Sweep { checks: true, ..Sweep::plain(order > 1) };
     let mut found = tape.pull([(&roots[0], seed)], sweep)?;
-    let first =
-        [true, false].map(|leaf| found.doubts_prove_true(|edge| edge.has_no_inputs() == leaf));
-    match found.recorded_doubts().filter(|_| !first[0]) {
+    let first = Motion {
+        with_leaves: found.doubts_prove_true(Edge::has_no_inputs, true),
+        with_ends: found.doubts_prove_true(|edge| !edge.has_no_inputs(), false),
+    };
+    match found.recorded_doubts().filter(|_| !first.with_leaves) {
         Some(([doubt, tolerance], size)) => {
             let next = Node::motion([&doubt, &tolerance], size, order - 1, is_end)?;
-            Ok([next[0], first[1] || next[1]])
+            Ok(Motion { with_ends: first.with_ends || next.with_ends, ..next })
         }
         None => Ok(first),
     }

@@ -9,8 +9,12 @@ pub(crate) struct History {
     pub may_be_singular: bool,
     /// Part of the computation is inside a closure, and is not in this graph.
     pub has_closure: bool,
-    /// A leaf is known to be differentiated twice.
+    /// A leaf may be differentiated twice, as that of forward mode may.
     pub second_order: bool,
+    /// A leaf is sure to be.
+    pub is_for_hessian: bool,
+    /// A decomposition is there twice, from both runs of a checkpoint.
+    pub has_copies: bool,
     /// A rule has taken a limit, whose own derivative is not known.
     pub has_limit: bool,
     /// A decomposition has kept zeros beyond its cut, because a leaf can move them.
@@ -22,6 +26,19 @@ pub(crate) struct History {
 }
 
 impl History {
+    pub const BRANCHES: Self = Self {
+        branches: true,
+        may_be_singular: false,
+        has_closure: false,
+        second_order: false,
+        is_for_hessian: false,
+        has_copies: false,
+        has_limit: false,
+        is_padded: false,
+        has_short_padding: false,
+        searches: 0,
+    };
+
     #[inline]
     pub fn join(self, other: Self) -> Self {
         Self {
@@ -29,6 +46,8 @@ impl History {
             may_be_singular: self.may_be_singular | other.may_be_singular,
             has_closure: self.has_closure | other.has_closure,
             second_order: self.second_order | other.second_order,
+            is_for_hessian: self.is_for_hessian | other.is_for_hessian,
+            has_copies: self.has_copies | other.has_copies,
             has_limit: self.has_limit | other.has_limit,
             is_padded: self.is_padded | other.is_padded,
             has_short_padding: self.has_short_padding | other.has_short_padding,

@@ -11,8 +11,9 @@ mod reverse;
 mod rule;
 mod sweep;
 mod tape;
+mod thresholds;
 
-pub(crate) use assumption::{Assumption, reference};
+pub(crate) use assumption::{Assumption, Checked, Motion};
 pub(crate) use checked::{pull_back, pull_back_to_leaves};
 pub(crate) use deferred::Deferred;
 pub(crate) use forward::push_forward;
@@ -23,3 +24,4 @@ pub(crate) use reverse::Cotangents;
 pub(crate) use rule::{Pull, Push, Rule};
 pub(crate) use sweep::{Care, Channel, Rerun, Sweep};
 pub(crate) use tape::Tape;
+pub(crate) use thresholds::Thresholds;

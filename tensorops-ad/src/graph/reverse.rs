@@ -47,7 +47,7 @@ impl Tape<'_> {
         &self,
         seeds: impl IntoIterator<Item = (&'r Node, Node)>,
         reads: impl IntoIterator<Item = (&'r Node, Node)>,
-        sweep: Sweep<'_>,
+        mut sweep: Sweep<'_>,
     ) -> Result<Cotangents<'_>, Error> {
         let (mut slots, mut side) = (vec![None; self.slots], SideChannels::new(self.slots));
         let placed = |(root, seed): (&Node, Node)| Some((self.slot(root)?, seed));
@@ -59,6 +59,12 @@ impl Tape<'_> {
         }
         for entry in self.entries.iter().rev() {
             if self.places[entry.places()].iter().any(Option::is_some) {
+                sweep.measures = sweep.measures
+                    && side.first_size == 0.0
+                    && !entry.vertex().rule.history().has_closure;
+                if sweep.measures {
+                    sweep.result = sweep.result.max(size_of_terms(entry, &slots));
+                }
                 self.pull_vertex(entry, &mut slots, sweep, &mut side)?;
                 if !(side.doubts.is_empty() && side.reads.is_empty()) {
                     self.pull_side_channels(entry, sweep, &mut side)?;
@@ -123,6 +129,14 @@ impl Tape<'_> {
         }
         Ok(())
     }
+}
+
+/// The size of a vertex's terms in the result, or 0 if that is not finite.
+#[cold]
+fn size_of_terms(entry: &Entry<'_>, slots: &[Option<Node>]) -> f64 {
+    let own = Some(entry.vertex().rule.size_of_terms()).filter(|&own| own > 0.0);
+    let size = own.map(|own| own * Node::joint_size(slots[entry.slots()].iter().flatten()));
+    size.filter(|size| size.is_finite()).unwrap_or(0.0)
 }
 
 fn read_everything(pull: &mut Pull<'_>) {

@@ -30,6 +30,11 @@ pub(crate) trait Rule: Any + Send + Sync {
         History::default()
     }
 
+    /// A bound on the terms that its output is a sum of, or 0 if it knows none.
+    fn size_of_terms(&self) -> f64 {
+        0.0
+    }
+
     /// Whether each entry of an output depends on all of every input, as far as a sweep can tell.
     fn reads_everything(&self) -> bool {
         false

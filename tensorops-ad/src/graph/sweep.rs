@@ -52,6 +52,10 @@ pub(crate) struct Sweep<'a> {
     /// The size of what is differentiated, or 0 if it is not known. Where that is stationary, cotangents
     /// are only its rounding, and their own size says nothing.
     pub result: f64,
+    /// Whether `result` grows to the greatest terms before the first decomposition, for a result that cancels to zero.
+    pub measures: bool,
+    /// See [`super::History::has_copies`].
+    pub has_copies: bool,
     pub rerun: Option<&'a Rerun<'a>>,
 }
 
@@ -65,6 +69,8 @@ impl Sweep<'_> {
             checks: false,
             allows_limits: false,
             result: 0.0,
+            measures: false,
+            has_copies: false,
             rerun: None,
         }
     }
@@ -77,6 +83,10 @@ pub(super) struct SideChannels {
     pub reads: Vec<Option<Node>>,
     /// What to say if the doubts prove true, and the care that would make each needless.
     pub assumed: Vec<(&'static str, Care)>,
+    /// See [`super::Pull::growth`].
+    pub first_size: f64,
+    /// The error if rounding proves to have grown, where a rule fears that.
+    pub feared: Option<&'static str>,
     pub slots: usize,
     pub rng: Rng,
 }
@@ -85,7 +95,16 @@ impl SideChannels {
     #[inline]
     pub fn new(slots: usize) -> Self {
         let (doubts, tolerances, reads) = (Vec::new(), Vec::new(), Vec::new());
-        Self { doubts, tolerances, reads, assumed: Vec::new(), slots, rng: Rng::with_seed(0) }
+        Self {
+            doubts,
+            tolerances,
+            reads,
+            assumed: Vec::new(),
+            first_size: 0.0,
+            feared: None,
+            slots,
+            rng: Rng::with_seed(0),
+        }
     }
 
     pub fn slots_of(&mut self, channel: Channel) -> &mut Vec<Option<Node>> {

@@ -7,12 +7,12 @@
 use tensorops::internal::linalg::{Method, dense_factors};
 use tensorops::{Cut, Error};
 
-use super::gate::{gated, rounding};
+use super::gate::{depends_on_basis, gated, size_of_terms, sum_and_size};
 use super::matrices::{beside, inverse, matrix_of, product, table};
-use super::null_space::{LostBlock, completed};
+use super::null_space::{LostBlock, Padding, completed};
 use super::spectrum::Spectrum;
 use crate::failure::refuse;
-use crate::graph::{Care, Channel, History, Node, Pull, Rule};
+use crate::graph::{Care, Channel, History, Node, Pull, Rule, Thresholds};
 use crate::value::{Value, dispatch};
 
 pub struct Frame {
@@ -46,7 +46,9 @@ impl Frame {
             return Some(on(short));
         }
         let room = cut.room().max(spectrum.kept);
-        if all > room || !block.needs_padding() {
+        // A closure hides the leaves, so there the cut has to ask for zeros.
+        let is_asked = spectrum.kept == all && History::of([a]).has_closure;
+        if all > room || !(is_asked || block.needs_padding()) {
             return None;
         }
         // An isometry on the longer side needs a bond beyond the shorter, and makes the next matrices larger too.
@@ -54,7 +56,7 @@ impl Frame {
         let history = History::of([a]);
         let room = if history.is_padded && !history.second_order { room / 4 } else { room };
         let frame = on(isometry.filter(|&side| shape[side] <= room).unwrap_or(short));
-        block.pad(true, frame.power == 1.0);
+        block.pad(if frame.power == 1.0 { Padding::Short } else { Padding::Full });
         Some(frame)
     }
 
@@ -62,7 +64,7 @@ impl Frame {
     /// state, so they are short: ε^¼ leaves both that norm and the gradient half their digits.
     fn padding(&self, spectrum: &Spectrum) -> f64 {
         spectrum.unit.powf(self.power)
-            * if self.power == 1.0 { spectrum.epsilon.powf(0.25) } else { 1.0 }
+            * if self.power == 1.0 { spectrum.thresholds.half_digits.sqrt() } else { 1.0 }
     }
 
     /// Both whole factors as columns, from their parts with nonzero values.
@@ -94,23 +96,20 @@ impl Frame {
             };
         }
         let matrix = if side == 0 { a.clone() } else { a.adjoint() };
-        let inputs = [frame.clone(), matrix.clone(), terms];
-        let padded = (self.power == 0.5 && nonzero < size).then_some(nonzero);
-        let mut twins = Node::record_many(vec![frame.value.clone(); 2], &inputs, |_| Twins {
-            frame: frame.value.clone(),
+        let values = vec![frame.value.clone(), other.value.clone(), frame.value.clone()];
+        let inputs = [frame, other, matrix.clone(), terms];
+        let mut factors = Node::record_many(values, &inputs, |factors| Framed {
+            factors: factors.to_vec(),
+            inverse,
             matrix: Value::zeros_like(matrix.value.form()),
             unit: spectrum.unit,
-            padded,
+            length: spectrum.unit.powf(self.power),
+            is_full_rank: nonzero == size,
+            padded: (self.power == 0.5 && nonzero < size).then_some(nonzero),
         });
-        let (inner, solution) = (twins.remove(1), other.detached().adjoint().value);
-        let solved = Node::record(solution, [inner.edge, matrix.edge], |solution| Solved {
-            frame: inner.value,
-            inverse,
-            solution: solution.clone(),
-        });
-        twins.push(solved.adjoint());
-        twins.swap(0, side);
-        Ok(twins)
+        factors.truncate(2);
+        factors.swap(0, side);
+        Ok(factors)
     }
 }
 
@@ -127,26 +126,49 @@ fn unitary(basis: &Node) -> Result<Node, Error> {
     Ok(beside(basis, &q.split_columns(columns)[1]))
 }
 
-/// The frame twice: for the user, and to solve with. Their cotangents cancel if only `l r` matters, and
-/// keeping them apart shows how much of their sum is rounding. The other inputs are the matrix, and
-/// the `terms` of its subspace.
-struct Twins {
-    frame: Value,
+// The inputs of `Framed`.
+const FRAME: usize = 0;
+const OTHER: usize = 1;
+const MATRIX: usize = 2;
+const TERMS: usize = 3;
+/// Its outputs are the first two of those, and the frame once more, for its own rule to invert. Keeping the
+/// cotangents of the two frames apart shows how much of their sum is rounding.
+const INNER_FRAME: usize = 2;
+
+/// Passes on the frame F and the other factor X, where `A = F X^H`.
+///
+/// X is a function of the matrix in two ways: `X^H = F⁻¹ A`, and, at full rank, that of the subspace. The first is
+/// exact if it leaves F no cotangent. Otherwise its terms are large and cancel, so the second is used.
+struct Framed {
+    factors: Vec<Value>,
+    inverse: Value,
     /// Zeros that stand for the matrix, and its size.
     matrix: Value,
     unit: f64,
+    /// That of the frame's longest column.
+    length: f64,
+    is_full_rank: bool,
     /// The first column that is not what the user asked for.
     padded: Option<usize>,
 }
 
-impl Rule for Twins {
+impl Rule for Framed {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let g = Vec::from_iter(pull.cotangents().into_iter().flatten());
-        let (channel, size) = (pull.sweep.channel, g.iter().map(Node::size).sum::<f64>());
-        let sum = g.iter().skip(1).fold(g[0].clone(), |sum, g| sum + g);
-        let epsilon = sum.kind().epsilon();
+        let [frame, other] = [INNER_FRAME, OTHER].map(|n| pull.output(n, &self.factors[n]));
+        let g_frame =
+            Vec::from_iter([FRAME, INNER_FRAME].into_iter().filter_map(|n| pull.cotangent_of(n)));
+        let g_other = pull.cotangent_of(OTHER);
+        let inverse = inverse(&frame, self.inverse.clone());
+        let solved = |g: &Node| product(&inverse.adjoint(), &g.adjoint());
+        let g_matrix = g_other.as_ref().map(solved).transpose()?;
+        let of_other = g_matrix.as_ref().map(|g| product(g, &other)).transpose()?;
+        let terms = Vec::from_iter(g_frame.iter().cloned().chain(of_other.map(|term| -term)));
+        let (sum, size) = sum_and_size(&terms);
+
+        let (channel, thresholds) = (pull.sweep.channel, Thresholds::of(sum.kind()));
+        let of_padding = |first| sum.detached().split_columns(first)[1].size() * self.length;
         if let Some(first) = self.padded.filter(|_| channel == Channel::Gradient)
-            && sum.detached().split_columns(first)[1].matters_beside(size)
+            && depends_on_basis(pull, of_padding(first), size * self.length, thresholds)
         {
             refuse!(
                 Gradient,
@@ -154,51 +176,34 @@ impl Rule for Twins {
                  new bond between them, or absorb into one side"
             );
         }
-        let noise =
-            if channel == Channel::Doubt { epsilon.powf(2.0 / 3.0) } else { rounding(epsilon) };
-        let frame = pull.output(0, &self.frame);
-        let rest = if sum.size() > noise * size {
-            Some(sum)
-        } else {
-            let matrix = pull.input(1, &self.matrix);
-            let sources = [(&g[0], size), (&frame, frame.size()), (&matrix, self.unit)];
-            gated(pull, sum, size, &sources, |_, _| Care::SmallGaps)
-        };
-        if let Some(rest) = rest {
-            pull.add(0, rest);
-            let count = pull.sum(2).1.shape[0];
-            pull.add(
-                2,
-                product(&frame.first_columns(count).adjoint(), &g[0].first_columns(count))?,
-            );
+        let noise = if channel == Channel::Doubt { thresholds.faint } else { thresholds.noise };
+        let cancels = sum.size() <= noise * size;
+        if self.is_full_rank && !cancels {
+            pull.add_each([g_frame.into_iter().reduce(|a, b| a + &b), g_other]);
+            return Ok(());
         }
+        let rest = if cancels {
+            let matrix = pull.input(MATRIX, &self.matrix);
+            let size = size_of_terms(pull, size * self.length, thresholds) / self.length;
+            let sources = [(&terms[0], size), (&frame, frame.size()), (&matrix, self.unit)];
+            gated(pull, sum, size, &sources, |_, _| Care::SmallGaps)
+        } else {
+            Some(sum)
+        };
+        if rest.is_some() {
+            let count = pull.sum(TERMS).1.shape[0];
+            let [frame, term] = [&frame, &terms[0]].map(|x| x.first_columns(count));
+            pull.add(TERMS, product(&frame.adjoint(), &term)?);
+        }
+        pull.add_each([rest, None, g_matrix]);
         Ok(())
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 
     fn reads_everything(&self) -> bool {
         true
-    }
-}
-
-/// `frame⁻¹ a`.
-struct Solved {
-    frame: Value,
-    inverse: Value,
-    solution: Value,
-}
-
-impl Rule for Solved {
-    fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
-        let inverse = inverse(&pull.input(0, &self.frame), self.inverse.clone());
-        let g = product(&inverse.adjoint(), &pull.cotangent())?;
-        if pull.wants(0) {
-            pull.add(0, -product(&g, &pull.output(0, &self.solution).adjoint())?);
-        }
-        pull.add(1, g);
-        Ok(())
     }
 }

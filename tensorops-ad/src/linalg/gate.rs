@@ -6,22 +6,32 @@ use fastrand::Rng;
 use tensorops::Error;
 
 use super::matrices::table;
-use crate::graph::{Assumption, Care, Channel, History, Node, Pull, Rule, reference};
+use crate::graph::{Assumption, Care, Channel, History, Node, Pull, Rule, Thresholds};
 use crate::value::{Form, Value};
 
 pub const DEPENDS_ON_BASIS: &str = "the result depends on the basis within a multiplet of equal values, which is \
     arbitrary and has no derivative: let the new bond enter only through its contraction";
 
-/// The share of its terms up to which a sum is zero but for rounding. It gives up a sixth of the digits:
-/// 400 ε in double precision, and 14 ε in single.
-pub fn rounding(epsilon: f64) -> f64 {
-    epsilon.powf(5.0 / 6.0)
-}
+pub const LOST_DIGITS: &str = "this derivative has lost its digits: the vectors of tiny values pass from one \
+    decomposition into the next, and each magnifies their rounding. Use `split`, and keep a chain in canonical form";
 
 /// The size to judge a sum by, given that of its terms, which are derivatives by a turn of unit vectors.
 /// Terms far below the result may be nothing but its rounding.
-pub fn size_of_terms(pull: &Pull<'_>, size: f64, epsilon: f64) -> f64 {
-    size.max(epsilon.cbrt() * pull.sweep.result)
+pub fn size_of_terms(pull: &Pull<'_>, size: f64, thresholds: Thresholds) -> f64 {
+    size.max(thresholds.significant * pull.sweep.result)
+}
+
+/// Whether a result depends on an arbitrary basis, if a turn of it has a derivative of size `torque`, from terms
+/// of this `size`. Where the graph has two copies of a decomposition, only the sum over both would tell.
+pub fn depends_on_basis(pull: &Pull<'_>, torque: f64, size: f64, thresholds: Thresholds) -> bool {
+    !pull.sweep.has_copies
+        && torque > thresholds.significant * size_of_terms(pull, size, thresholds)
+}
+
+/// The sum of some terms, and the sum of their sizes.
+pub fn sum_and_size(terms: &[Node]) -> (Node, f64) {
+    let sum = terms[1..].iter().fold(terms[0].clone(), |sum, term| sum + term);
+    (sum, terms.iter().map(Node::size).sum())
 }
 
 /// Zeros in place of the matrix `term`, or none if no later sweep can tell. `remedy` gives the care with
@@ -53,6 +63,7 @@ pub fn gated(
         remedies,
         size: or_one(size),
         scale: scale.value,
+        is_copy: pull.is_in_rerun(),
     }))
 }
 
@@ -60,6 +71,8 @@ struct Gate {
     remedies: Vec<Care>,
     size: f64,
     scale: Value,
+    /// Whether its decomposition is a checkpoint's second run of one.
+    is_copy: bool,
 }
 
 impl Rule for Gate {
@@ -78,15 +91,14 @@ impl Rule for Gate {
         if let Some(&remedy) = closed.min().filter(|_| pull.checks(0)) {
             let random = Value::random(&Form::row_major(g.kind(), &shape), pull.rng());
             let direction = (Node::from(random) * &mask(false)).scaled(self.size.recip());
-            pull.doubt(Assumption { failure: DEPENDS_ON_BASIS, remedy }, 0, direction);
-            let tolerance = reference(&pull.input(1, &self.scale), 1.0, pull.rng());
-            pull.add_aside(Channel::Tolerance, 1, tolerance);
+            pull.doubt(&[Assumption { failure: DEPENDS_ON_BASIS, remedy }], 0, direction);
+            pull.tolerate(1, &self.scale, 1.0);
         }
         Ok(())
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History { has_copies: self.is_copy, ..History::BRANCHES }
     }
 
     fn reads_everything(&self) -> bool {

@@ -88,6 +88,11 @@ impl Node {
         self.view(|window| window.permuted(&[1, 0])).conj()
     }
 
+    /// `X - X^H`.
+    pub(super) fn skew(&self) -> Self {
+        -self.adjoint() + self
+    }
+
     pub(super) fn diagonal(&self) -> Self {
         self.view(|window| window.diagonal(2))
     }
@@ -102,10 +107,5 @@ impl Node {
             self.first_columns(count),
             self.view(|window| window.narrowed(1, count, self.shape()[1] - count)),
         ]
-    }
-
-    /// Whether it is more than the rounding of terms of size `scale`, with a wide margin.
-    pub(super) fn matters_beside(&self, scale: f64) -> bool {
-        self.size() > self.kind().epsilon().cbrt() * scale
     }
 }

@@ -20,12 +20,12 @@ use tensorops::internal::linalg::{Factors, Method, dense_factors};
 use tensorops::storage::Decompose;
 use tensorops::{Absorb, Cut, Error, Scalar};
 
-use crate::graph::Node;
+use crate::graph::{History, Node};
 use crate::value::{Value, dispatch};
 use crate::var::{Graph, Var};
 use frame::Frame;
 use matrices::{beside, matrix_of, product, table};
-use null_space::{LostBlock, completed};
+use null_space::{LostBlock, Padding, completed};
 use spectrum::Spectrum;
 use subspace::Subspace;
 
@@ -58,11 +58,11 @@ fn factors(a: Node, method: Method, name: &str) -> Result<Factors<Node, Node>, E
         return Ok(qr::attach(constants()?, &a));
     };
     let spectrum = Spectrum::of(&a, method, name)?;
-    let mut factors = match method {
-        Method::Split(_, absorb) => split(&a, &spectrum, cut, absorb)?,
-        _ => vectors_and_values(&a, &spectrum, cut)?,
+    let (mut factors, has_values) = match method {
+        Method::Split(_, absorb) => (split(&a, &spectrum, cut, absorb)?, false),
+        _ => (vectors_and_values(&a, &spectrum, cut)?, true),
     };
-    let values = factors.pop_if(|last| last.shape().len() == 1);
+    let values = factors.pop_if(|_| has_values);
     let (left, right) = (factors.remove(0), factors.pop().as_ref().map(Node::adjoint));
     Ok(Factors { bond: left.shape()[1], left, values, right, discarded: spectrum.discarded })
 }
@@ -71,15 +71,17 @@ fn factors(a: Node, method: Method, name: &str) -> Result<Factors<Node, Node>, E
 fn vectors_and_values(a: &Node, spectrum: &Spectrum, cut: Cut) -> Result<Vec<Node>, Error> {
     let (all, mut count) = (spectrum.values.len(), spectrum.kept);
     let mut lost = (count < all).then(|| LostBlock::of(a, spectrum, cut)).transpose()?.flatten();
-    if let Some(lost) = &mut lost
-        && all <= cut.room()
-        && lost.needs_padding()
-    {
-        lost.pad(spectrum.is_svd(), false);
-        count = all;
+    if let Some(lost) = &mut lost {
+        // Programs divide by the values and take their logarithms, so zeros come back only for a Hessian.
+        if History::of([a]).is_for_hessian && all <= cut.room() && lost.needs_padding() {
+            lost.pad(if spectrum.is_svd() { Padding::Full } else { Padding::Eigenvectors });
+            count = all;
+        } else if spectrum.is_svd() {
+            lost.spare_values();
+        }
     }
-    let regular = if spectrum.is_svd() { spectrum.nonzero } else { count };
-    let sides = Subspace::of(a, spectrum, regular).sides.into_iter().zip(&spectrum.bases);
+    let sides =
+        Subspace::of(a, spectrum, spectrum.regular(count)).sides.into_iter().zip(&spectrum.bases);
     let sides = sides.map(|(side, basis)| completed(side, basis.first_columns(count), a));
     Ok(null_space::finished(values::attach(sides.collect(), a, spectrum), lost))
 }

@@ -7,23 +7,47 @@
 use fastrand::Rng;
 use tensorops::{Cut, Error};
 
-use super::gate::size_of_terms;
+use super::gate::{LOST_DIGITS, depends_on_basis};
 use super::matrices::{beside, inverse, product, table, without_span};
 use super::spectrum::Spectrum;
 use crate::failure::refuse;
-use crate::graph::{Assumption, Care, Channel, Edge, History, Node, Pull, Rule};
+use crate::graph::{
+    Assumption, Care, Channel, Checked, Edge, History, Motion, Node, Pull, Rule, Thresholds,
+};
 use crate::value::{Form, Value};
 
 const RANK_STAYS: Assumption = Assumption {
     failure: "a decomposition has dropped singular values of zero, and this derivative would make them grow. Give \
               its cut a rank with room for the whole bond and `keep_zeros`, and absorb into the longer side. Or \
-              start slightly away from this point",
+              start slightly away from this point, far enough that the cut keeps the new values",
     remedy: Care::Never,
 };
 
-/// How many decompositions in a row may search the whole graph for a leaf that moves their zeros, if one
-/// nearby seems to, and if only earlier factors do. It keeps long programs linear.
-const MAX_SEARCHES: [u8; 2] = [64, 8];
+/// How many decompositions in a row may search the whole graph for a leaf that moves their zeros, if a
+/// leaf nearby seems to. It keeps long programs linear.
+const MAX_SEARCHES: u8 = 64;
+/// The same if only the factors of earlier decompositions do.
+const MAX_SEARCHES_BEHIND_FACTORS: u8 = 8;
+
+/// How a bond holds null vectors.
+pub enum Padding {
+    /// Eigenvectors of the same matrix nearby, which no later cut can mistake.
+    Eigenvectors,
+    /// Vectors of the length of the others.
+    Full,
+    /// Short vectors, which have digits for the first derivative only.
+    Short,
+}
+
+/// Which derivatives need the lost block to stay zero.
+#[derive(Clone, Copy, PartialEq)]
+enum Needed {
+    Always,
+    /// The slope of a singular value at zero is 0, so only the vectors' first derivatives do.
+    ByVectors,
+    AfterFirstOrder,
+    Never,
+}
 
 /// The block between the null spaces of a matrix.
 pub struct LostBlock {
@@ -32,21 +56,18 @@ pub struct LostBlock {
     /// A random entry of the Schur complement of the nonzero part. It is zero as long as the rank stays.
     entry: Node,
     history: History,
-    /// Whether the factors need the entry to stay zero, from the first order on or after it.
-    is_assumed: [bool; 2],
-    holds_at_first: bool,
+    needed: Needed,
+    checked: Checked,
 }
 
 impl LostBlock {
     /// The block, if `a` has zeros and the cut drops nothing else, though its rank would allow more.
     pub fn of(a: &Node, spectrum: &Spectrum, cut: Cut) -> Result<Option<Self>, Error> {
-        let Spectrum { ref bases, ref values, kept, nonzero, unit, .. } = *spectrum;
-        let by_magnitude =
-            values[nonzero..kept].iter().all(|value| value.abs() <= 1e3 * spectrum.rounding);
+        let Spectrum { ref bases, ref values, nonzero, unit, thresholds, .. } = *spectrum;
         // A cut that is full would drop the block nearby too, unless it is full of padding.
         let history = History::of([a]);
-        let is_full = nonzero >= cut.most() && !history.is_padded;
-        if nonzero == values.len() || is_full || !by_magnitude || !spectrum.drops_only_zeros() {
+        let is_full = nonzero >= cut.max_rank() && !history.is_padded;
+        if nonzero == values.len() || is_full || !spectrum.is_negligible_from(nonzero) {
             return Ok(None);
         }
         let matrix = if spectrum.is_svd() { a.clone() } else { (a.adjoint() + a).scaled(0.5) };
@@ -69,11 +90,16 @@ impl LostBlock {
         Ok(Some(Self {
             matrix,
             unit,
-            entry,
+            entry: entry.scaled(thresholds.leniency()),
             history,
-            is_assumed: [true; 2],
-            holds_at_first: false,
+            needed: Needed::Always,
+            checked: Checked::Always,
         }))
+    }
+
+    /// Notes that the last factor is the singular values.
+    pub fn spare_values(&mut self) {
+        self.needed = Needed::ByVectors;
     }
 
     /// Whether a leaf moves the block. Where that is dear to find out, the answer is no.
@@ -84,51 +110,51 @@ impl LostBlock {
         let order = 1 + usize::from(self.history.second_order);
         let motion = |is_end: &dyn Fn(&Edge) -> bool| {
             Node::motion([&self.entry, &self.matrix], self.unit, order, is_end)
-                .unwrap_or([false, true])
+                // An earlier rule has no derivative. The sweep that needs it will say so.
+                .unwrap_or(Motion { with_leaves: false, with_ends: true })
         };
         // Most zeros follow from the extents of bonds, whatever the earlier factors are.
         let nearby = motion(&Edge::is_made_by::<Decomposed>);
-        self.holds_at_first = nearby == [false; 2];
-        if !(0..2).any(|kind| nearby[kind] && self.history.searches < MAX_SEARCHES[kind]) {
+        let max_searches = match nearby {
+            Motion { with_leaves: true, .. } => MAX_SEARCHES,
+            Motion { with_ends: true, .. } => MAX_SEARCHES_BEHIND_FACTORS,
+            _ => {
+                self.checked = Checked::IfRecorded;
+                0
+            }
+        };
+        if self.history.searches >= max_searches {
             return false;
         }
         self.history.searches += 1;
-        motion(&|_| false)[0]
+        motion(&|_| false).with_leaves
     }
 
-    /// Notes that the bond is padded. `can_mislead` says whether a later cut could take the padding for the state.
-    /// Short padding has digits for the first derivative only.
-    pub fn pad(&mut self, can_mislead: bool, is_short: bool) {
-        self.history.is_padded |= can_mislead;
+    pub fn pad(&mut self, padding: Padding) {
+        let is_short = matches!(padding, Padding::Short);
+        self.history.is_padded |= !matches!(padding, Padding::Eigenvectors);
         self.history.has_short_padding |= is_short;
-        self.is_assumed = [false, is_short];
+        self.needed = if is_short { Needed::AfterFirstOrder } else { Needed::Never };
     }
 }
 
 /// The factors as the user gets them, with what they assume.
 pub fn finished(mut factors: Vec<Node>, lost: Option<LostBlock>) -> Vec<Node> {
-    let (history, mut later) = (lost.as_ref().map(|lost| lost.history).unwrap_or_default(), None);
-    let count = factors.len();
-    // Beside the long derivatives that short padding makes, a change of the block would pass for rounding.
-    let refuses = history.has_short_padding && lost.as_ref().is_some_and(|lost| lost.is_assumed[0]);
-    match lost {
-        Some(lost) if lost.is_assumed[0] => {
-            factors = Node::assuming(
-                &factors,
-                &[RANK_STAYS],
-                [&lost.entry, &lost.matrix],
-                lost.unit,
-                lost.holds_at_first,
-            );
+    let history = lost.as_ref().map(|lost| lost.history).unwrap_or_default();
+    let (count, mut later, mut refuses) = (factors.len(), None, false);
+    if let Some(LostBlock { matrix, unit, entry, needed, checked, .. }) = lost {
+        if let Needed::Always | Needed::ByVectors = needed {
+            let wrapped = ..count - usize::from(needed == Needed::ByVectors);
+            let assuming =
+                Node::assuming(&factors[wrapped], &[RANK_STAYS], [&entry, &matrix], unit, checked);
+            factors.splice(wrapped, assuming);
+            // Beside the long derivatives that short padding makes, a change of the block would pass for rounding.
+            refuses = history.has_short_padding && needed == Needed::Always;
         }
-        Some(lost) if lost.is_assumed[1] => {
-            later = Some((
-                [&lost.entry, &lost.matrix].map(|x| Value::zeros_like(x.value.form())),
-                lost.unit,
-            ));
-            factors.extend([lost.entry, lost.matrix]);
+        if let Needed::ByVectors | Needed::AfterFirstOrder = needed {
+            later = Some(([&entry, &matrix].map(|x| Value::zeros_like(x.value.form())), unit));
+            factors.extend([entry, matrix]);
         }
-        _ => {}
     }
     let values = factors[..count].iter().map(|factor| factor.value.clone()).collect();
     Node::record_many(values, &factors, |_| Decomposed { history, later, refuses })
@@ -148,6 +174,9 @@ impl Rule for Decomposed {
         if self.refuses && pull.sweep.channel == Channel::Gradient {
             refuse!(Gradient, "{}", RANK_STAYS.failure);
         }
+        if self.history.has_short_padding {
+            pull.fear_rounding(LOST_DIGITS);
+        }
         let mut g = pull.cotangents();
         if let Some((stand_ins, unit)) = self.later.as_ref().filter(|_| pull.is_recording()) {
             let [entry, matrix] = [0, 1].map(|n| pull.input(g.len() + n, &stand_ins[n]));
@@ -157,7 +186,7 @@ impl Rule for Decomposed {
                     &[RANK_STAYS],
                     [&entry, &matrix],
                     *unit,
-                    false,
+                    Checked::Always,
                 )
                 .remove(0);
             }
@@ -199,11 +228,9 @@ impl Rule for Completed {
             // Nothing fixes the null vectors but that they are orthonormal.
             let (null, g_null) = (null.detached(), g_null.detached());
             let overlaps = product(&null.adjoint(), &g_null)?;
-            let torques = beside(
-                &without_span(&whole.detached(), g_null)?.adjoint(),
-                &(-overlaps.adjoint() + &overlaps),
-            );
-            if torques.matters_beside(size_of_terms(pull, g.size(), g.kind().epsilon())) {
+            let torques =
+                beside(&without_span(&whole.detached(), g_null)?.adjoint(), &overlaps.skew());
+            if depends_on_basis(pull, torques.size(), g.size(), Thresholds::of(g.kind())) {
                 refuse!(
                     Gradient,
                     "the vectors of this decomposition have no derivative: a kept singular value is zero, and the \
@@ -216,7 +243,7 @@ impl Rule for Completed {
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 
     fn reads_everything(&self) -> bool {

@@ -3,12 +3,12 @@
 use tensorops::Error;
 use tensorops::internal::linalg::{Factors, invert_upper};
 
-use super::gate::{gated, rounding};
-use super::matrices::{inverse, matrix_of, numbers, product, table};
+use super::gate::{gated, size_of_terms, sum_and_size};
+use super::matrices::{add_product, inverse, matrix_of, numbers, product, table, without_span};
 use super::null_space::finished;
 use super::turns::column_sizes;
 use crate::failure::refuse;
-use crate::graph::{Care, Channel, History, Node, Pull, Rule};
+use crate::graph::{Care, Channel, History, Node, Pull, Rule, Thresholds};
 use crate::value::{Value, dispatch};
 
 /// The constant factors of `a` as functions of it.
@@ -35,31 +35,36 @@ fn dependent_column(square: &Node, rows: usize) -> Option<usize> {
 }
 
 impl Rule for Qr {
-    /// With `R = Q^H A`, the gradient is `Q G_R + B R^-H`. B is `G - Q (T + T^H)`, where G is Q's whole cotangent
-    /// and T the lower half of `G^H Q`. It is zero if the result ignores the basis of the bond.
+    /// With `R = Q^H A`, the gradient is `Q G_R + (Q B + C) R^-H`. C is the part of `G_Q` outside the span of Q.
+    /// B is `X - T - T^H`, where `X = Q^H G_Q + R G_R^H` and T is the lower half of `X^H`. It is zero if the result
+    /// ignores the basis of the bond.
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let [q, r] = [0, 1].map(|place| pull.output(place, &self.0[place]));
         let (channel, [rows, bond]) = (pull.sweep.channel, [q.shape()[0], q.shape()[1]]);
-        let mut terms = Vec::from_iter(pull.cotangent_of(0));
-        let uses_q = !terms.is_empty();
+        let (g_q, mut terms) = (pull.cotangent_of(0), Vec::new());
+        terms.extend(g_q.as_ref().map(|g_q| product(&q.adjoint(), g_q)).transpose()?);
         if let Some(g_r) = pull.cotangent_of(1) {
-            terms.push(product(&q, &product(&r, &g_r.adjoint())?)?);
+            terms.push(product(&r, &g_r.adjoint())?);
             pull.add(0, product(&q, &g_r)?);
         }
-        let size: f64 = terms.iter().map(Node::size).sum();
-        let g = terms.iter().skip(1).fold(terms[0].clone(), |sum, term| sum + term);
+        let ((x, size), thresholds) = (sum_and_size(&terms), Thresholds::of(r.kind()));
+        let size = size.max(g_q.as_ref().map_or(0.0, Node::size));
         let half =
             table(r.kind().real(), [bond; 2], |i, j| f64::from(i > j) + 0.5 * f64::from(i == j));
-        let lower = product(&g.adjoint(), &q)? * &half;
-        let b = g - &product(&q, &(lower.adjoint() + &lower))?;
+        let lower = x.adjoint() * &half;
+        let b = x - &lower - &lower.adjoint();
+        let c = g_q.filter(|_| rows > bond).map(|g_q| without_span(&q, g_q)).transpose()?;
 
-        let (square, epsilon) = (r.first_columns(bond), r.kind().epsilon());
+        let square = r.first_columns(bond);
         let dependent = dependent_column(&square, rows);
-        let is_rounding =
-            b.size() <= size * if dependent.is_some() { epsilon.sqrt() } else { rounding(epsilon) };
+        let terms_size = size_of_terms(pull, size, thresholds);
+        let is_rounding = match dependent {
+            Some(_) => b.size() <= thresholds.half_digits * terms_size,
+            None => b.size() <= thresholds.noise * size,
+        };
         // A tall Q has no place for a change of a dependent column that leads out of its span.
-        if let Some(j) = dependent
-            .filter(|_| channel == Channel::Gradient && (!is_rounding || uses_q && rows > bond))
+        if let Some(j) =
+            dependent.filter(|_| channel == Channel::Gradient && (!is_rounding || c.is_some()))
         {
             refuse!(
                 Gradient,
@@ -67,24 +72,28 @@ impl Rule for Qr {
                  use `split` with `Absorb::Right` and a `Cut::rank`"
             );
         }
-        let mut b = Some(b).filter(|_| is_rounding || dependent.is_none());
-        if is_rounding {
+        let b = if is_rounding {
             let matrix = pull.input(0, &self.1);
-            let sources = [(&terms[0], size), (&q, 1.0), (&matrix, r.size())];
+            let sources = [(&terms[0], terms_size), (&q, 1.0), (&matrix, r.size())];
             let remedy = if dependent.is_some() { Care::Never } else { Care::SmallGaps };
-            b = b.and_then(|b| gated(pull, b, size, &sources, |_, _| remedy));
-        }
-        if let Some(b) = b.take_if(|_| dependent.is_none()) {
+            gated(pull, b, terms_size, &sources, |_, _| remedy)
+        } else {
+            dependent.is_none().then_some(b)
+        };
+        let mut sum = c.filter(|_| dependent.is_none());
+        b.iter().try_for_each(|b| add_product(&mut sum, 1.0, &q, b))?;
+        if let Some(sum) = sum.take_if(|_| dependent.is_none()) {
             let packed = square.value.clone().into_row_major();
             let found = dispatch!(r.kind(), F => matrix_of(invert_upper(packed.dense::<F>(), bond), &[bond; 2]));
-            pull.add(1, product(&b, &inverse(&square, found.value).adjoint())?);
+            pull.add(1, product(&sum, &inverse(&square, found.value).adjoint())?);
         }
-        pull.add_each([None, b]);
+        // At a dependent column only zeros are left, which carry the gate's check.
+        pull.add_each([None, sum]);
         Ok(())
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 
     fn reads_everything(&self) -> bool {

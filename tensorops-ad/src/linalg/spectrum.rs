@@ -5,7 +5,7 @@ use tensorops::internal::linalg::{self, Method};
 
 use super::matrices::matrix_of;
 use crate::failure::refuse;
-use crate::graph::{History, Node};
+use crate::graph::{History, Node, Thresholds};
 use crate::value::dispatch;
 
 pub struct Spectrum {
@@ -21,8 +21,8 @@ pub struct Spectrum {
     /// The greatest magnitude, or 1 for a matrix of zeros.
     pub unit: f64,
     /// Values and gaps up to this are rounding.
-    pub rounding: f64,
-    pub epsilon: f64,
+    pub zero: f64,
+    pub thresholds: Thresholds,
     pub discarded: f64,
 }
 
@@ -38,20 +38,20 @@ impl Spectrum {
             let bases: Vec<Node> = [left].into_iter().chain(right).collect();
             (bases, found.values, found.pivots, found.closeness, found.discarded)
         });
-        let (kept, rounding) = (pivots.len(), closeness.zero);
-        let mut nonzero = values[..kept].iter().take_while(|value| value.abs() > rounding).count();
+        let (kept, zero) = (pivots.len(), closeness.zero);
+        let mut nonzero = values[..kept].iter().take_while(|value| value.abs() > zero).count();
         // A value within rounding of a zero is one too.
         while 0 < nonzero
             && nonzero < kept
-            && values[nonzero - 1].abs() - values[nonzero].abs() <= rounding
+            && values[nonzero - 1].abs() - values[nonzero].abs() <= zero
         {
             nonzero -= 1;
         }
         let unit = if closeness.largest > 0.0 { closeness.largest } else { 1.0 };
-        let epsilon = a.kind().epsilon();
+        let thresholds = Thresholds::of(a.kind());
         let spectrum =
-            Self { bases, values, kept, nonzero, pivots, unit, rounding, epsilon, discarded };
-        if spectrum.is_svd() && History::of([a]).is_padded && !spectrum.drops_only_zeros() {
+            Self { bases, values, kept, nonzero, pivots, unit, zero, thresholds, discarded };
+        if spectrum.is_svd() && History::of([a]).is_padded && !spectrum.is_negligible_from(kept) {
             refuse!(
                 Gradient,
                 "{name} cannot be truncated here: it comes from a decomposition at lost rank, whose bond was \
@@ -66,15 +66,21 @@ impl Spectrum {
         self.bases.len() == 2
     }
 
-    /// Whether the cut drops no more than the rounding that a long computation leaves.
-    pub fn drops_only_zeros(&self) -> bool {
-        let negligible = (self.epsilon.powf(0.75) * self.unit).max(4.0 * self.rounding);
-        self.values[self.kept..].iter().all(|value| value.abs() <= negligible)
+    /// How many of the first `count` values have vectors with derivatives of their own. A singular value
+    /// of zero has none.
+    pub fn regular(&self, count: usize) -> usize {
+        if self.is_svd() { self.nonzero } else { count }
+    }
+
+    /// Whether the values from `first` on are no more than the rounding that a long computation leaves.
+    pub fn is_negligible_from(&self, first: usize) -> bool {
+        let negligible = (self.thresholds.residue * self.unit).max(4.0 * self.zero);
+        self.values[first..].iter().all(|value| value.abs() <= negligible)
     }
 
     /// Whether one of the first `count` values equals a later one.
     pub fn splits_multiplet(&self, count: usize) -> bool {
         let (inside, outside) = self.values.split_at(count);
-        outside.iter().any(|a| inside.iter().any(|b| (a - b).abs() <= self.rounding))
+        outside.iter().any(|a| inside.iter().any(|b| (a - b).abs() <= self.zero))
     }
 }

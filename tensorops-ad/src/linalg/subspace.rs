@@ -17,7 +17,7 @@ use std::sync::Arc;
 use num_complex::Complex64;
 use tensorops::Error;
 
-use super::gate::{DEPENDS_ON_BASIS, gated, rounding, size_of_terms};
+use super::gate::{DEPENDS_ON_BASIS, LOST_DIGITS, depends_on_basis, gated, size_of_terms};
 use super::matrices::{add_product, numbers, product, table};
 use super::resolvent::{Point, Resolvent, inner, outer};
 use super::spectrum::Spectrum;
@@ -103,7 +103,7 @@ impl Kept {
         let overlaps = overlaps.chain(of_core.map(Node::diagonal));
         let spins = overlaps.reduce(|a, b| a + &b).expect("there is a side").imaginary_part();
         // A small pivot would magnify what is only rounding.
-        let (sizes, noise) = (numbers(&spins), rounding(self.gaps.epsilon));
+        let (sizes, noise) = (numbers(&spins), self.gaps.thresholds.noise);
         let cleaned =
             |_, j: usize| if sizes[j].abs() <= noise * scales[j] { 0.0 } else { sizes[j] };
         let spins = spins
@@ -116,21 +116,18 @@ impl Kept {
     fn resolvent_for(&self, torque: &Torque, channel: Channel) -> Arc<Resolvent> {
         let floor = match channel {
             Channel::Tolerance => f64::INFINITY,
-            // A doubt counts only from √ε up.
-            Channel::Doubt => self.gaps.epsilon.powf(2.0 / 3.0),
+            Channel::Doubt => self.gaps.thresholds.faint,
             _ => 0.0,
         };
-        let ignores = |i, j| {
-            torque.at(i, j) <= self.gaps.noise(i, j).max(floor) * torque.scale(i, j)
-                || floor.is_infinite()
-        };
+        let ignores = |i, j| floor.is_infinite() || self.gaps.is_rounding(torque, [i, j], floor);
         self.resolvent.regrouped(self.gaps.multiplets(ignores))
     }
 
-    /// Whether a turn within a multiplet of equal values changes the result by far more than rounding.
-    fn depends_on_basis(&self, torque: &Torque, size: f64) -> bool {
-        let (count, least) = (torque.scales.len(), self.gaps.epsilon.cbrt() * size);
-        (0..count).any(|i| (0..=i).any(|j| self.resolvent.joins(i, j) && torque.at(i, j) > least))
+    /// The greatest torque within a multiplet of equal values.
+    fn greatest_within(&self, torque: &Torque) -> f64 {
+        let pairs = (0..torque.scales.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
+        let within = pairs.filter(|&(i, j)| self.resolvent.joins(i, j));
+        within.map(|(i, j)| torque.at(i, j)).fold(0.0, f64::max)
     }
 
     /// The term of the gradient that `resolvent` leaves out. It is zero, but its derivative may not be.
@@ -189,10 +186,15 @@ impl Rule for Kept {
 
         let overlaps = inner(1.0, &at.sides, &g)?;
         let torque = of_core.iter().fold(overlaps.clone(), |sum, term| sum + term);
-        let torque = -torque.adjoint() + &torque;
-        let sizes = Torque::new(&torque, scales);
-        let size = size_of_terms(pull, sizes.greatest_scale(), self.gaps.epsilon);
-        if channel != Channel::Tolerance && self.depends_on_basis(&sizes, size) {
+        let torque = torque.skew();
+        let sizes = Torque::new(&torque, scales, pull.sweep.result);
+        let (most, thresholds) = (sizes.greatest_scale, self.gaps.thresholds);
+        if pull.growth(most) * thresholds.significant > 1.0 {
+            pull.fear_rounding(LOST_DIGITS);
+        }
+        if channel != Channel::Tolerance
+            && depends_on_basis(pull, self.greatest_within(&sizes), most, thresholds)
+        {
             if channel == Channel::Gradient {
                 refuse!(Gradient, "{DEPENDS_ON_BASIS}");
             }
@@ -210,7 +212,7 @@ impl Rule for Kept {
         let resolvent = self.resolvent_for(&sizes, channel);
         let mut left_out = None;
         if resolvent.has_multiplets() && torque.is_tracked() {
-            let unit = self.gaps.unit;
+            let (size, unit) = (size_of_terms(pull, most, thresholds), self.gaps.unit);
             let mut sources = vec![
                 (&g[0], size),
                 (&g[g.len() - 1], size),
@@ -222,9 +224,15 @@ impl Rule for Kept {
             left_out = self.left_out(pull, &at, &resolvent, torque, &sources)?;
         }
 
+        // The vectors stay orthonormal, so the Hermitian part of the overlaps has no effect. Left in, it is divided
+        // by the gaps and then cancels. Taken out, it brings one column the rounding of the other.
+        let alike = table(overlaps.kind().real(), [sizes.scales.len(); 2], |i, j| {
+            f64::from(sizes.are_alike(i, j) && !resolvent.joins(i, j))
+        });
+        let idle =
+            (overlaps.adjoint() + &overlaps).scaled(0.5) * &alike + &(overlaps * &resolvent.mask);
         // Y, such that the cotangent of H is `Y W^H`.
-        let mut y = resolvent
-            .solve(&at, plus_sides_times(g, &at, -share, &(overlaps * &resolvent.mask))?)?;
+        let mut y = resolvent.solve(&at, plus_sides_times(g, &at, -share, &idle)?)?;
         if let Some(g_core) = g_core {
             y = plus_sides_times(y, &at, share, &(g_core * &resolvent.mask))?;
         }
@@ -236,7 +244,7 @@ impl Rule for Kept {
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 
     fn reads_everything(&self) -> bool {

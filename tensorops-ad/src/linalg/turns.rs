@@ -4,10 +4,9 @@
 //! `τ[i,j] / (w[j] - w[i])`. If the result ignores the basis, τ is rounding, which a small gap would
 //! magnify. Such values are treated as one multiplet, and the term is left out.
 
-use super::gate::rounding;
 use super::matrices::numbers;
 use super::spectrum::Spectrum;
-use crate::graph::{Care, Node};
+use crate::graph::{Care, Node, Thresholds};
 
 /// A wider gap, as a share of the greatest value, magnifies rounding too little to matter.
 const CLOSE: f64 = 1.0 / 32.0;
@@ -16,32 +15,37 @@ const CLOSE: f64 = 1.0 / 32.0;
 pub struct Gaps {
     pub values: Vec<f64>,
     pub unit: f64,
-    rounding: f64,
-    pub epsilon: f64,
-    least_noise: f64,
+    /// Gaps up to this are rounding.
+    zero: f64,
+    pub thresholds: Thresholds,
 }
 
 /// The magnitudes of a torque, and for each vector the size of the terms that it is a sum of.
 pub struct Torque {
     entries: Vec<f64>,
     pub scales: Vec<f64>,
+    pub greatest_scale: f64,
+    /// The size of the result's own terms.
+    result: f64,
 }
 
 impl Torque {
-    pub fn new(torque: &Node, scales: Vec<f64>) -> Self {
-        Self { entries: numbers(&torque.detached().abs()), scales }
+    pub fn new(torque: &Node, scales: Vec<f64>, result: f64) -> Self {
+        let greatest_scale = scales.iter().copied().fold(0.0, f64::max);
+        Self { entries: numbers(&torque.detached().abs()), scales, greatest_scale, result }
     }
 
     pub fn at(&self, i: usize, j: usize) -> f64 {
         self.entries[i * self.scales.len() + j]
     }
 
-    pub fn scale(&self, i: usize, j: usize) -> f64 {
-        self.scales[i] + self.scales[j]
+    /// Whether the terms of two vectors are of one order of magnitude.
+    pub fn are_alike(&self, i: usize, j: usize) -> bool {
+        self.scale(i, j) <= 16.0 * self.scales[i].min(self.scales[j])
     }
 
-    pub fn greatest_scale(&self) -> f64 {
-        self.scales.iter().copied().fold(0.0, f64::max)
+    pub fn scale(&self, i: usize, j: usize) -> f64 {
+        self.scales[i] + self.scales[j]
     }
 }
 
@@ -54,9 +58,9 @@ pub fn column_sizes(matrices: &[Node]) -> Vec<f64> {
 impl Gaps {
     /// Between the first `count` values.
     pub fn new(spectrum: &Spectrum, count: usize) -> Self {
-        let Spectrum { unit, epsilon, .. } = *spectrum;
+        let Spectrum { unit, zero, thresholds, .. } = *spectrum;
         let values = spectrum.values[..count].to_vec();
-        Self { values, unit, rounding: spectrum.rounding, epsilon, least_noise: rounding(epsilon) }
+        Self { values, unit, zero, thresholds }
     }
 
     pub fn gap(&self, i: usize, j: usize) -> f64 {
@@ -64,12 +68,12 @@ impl Gaps {
     }
 
     pub fn are_equal(&self, i: usize, j: usize) -> bool {
-        self.gap(i, j) <= self.rounding
+        self.gap(i, j) <= self.zero
     }
 
     /// Whether dividing by the gap loses more than half the digits.
     pub fn is_tiny(&self, i: usize, j: usize) -> bool {
-        self.gap(i, j) <= self.epsilon.sqrt() * self.unit
+        self.gap(i, j) <= self.thresholds.half_digits * self.unit
     }
 
     /// The care with which a sweep divides by the gap after all.
@@ -77,11 +81,16 @@ impl Gaps {
         if self.is_tiny(i, j) { Care::TinyGaps } else { Care::SmallGaps }
     }
 
-    /// The share of its terms up to which a torque is taken for rounding. It grows once the vectors' own
-    /// derivative has lost its digits, which rounding changes by `ε / gap²`.
-    pub fn noise(&self, i: usize, j: usize) -> f64 {
-        let (epsilon, gap) = (self.epsilon, self.gap(i, j) / self.unit);
-        (self.least_noise * (1.0 + epsilon / (gap * gap))).min(epsilon.cbrt())
+    /// Whether the torque of a pair is rounding, or at most the share `floor` of its terms.
+    pub fn is_rounding(&self, torque: &Torque, [i, j]: [usize; 2], floor: f64) -> bool {
+        let Thresholds { epsilon, noise, significant, .. } = self.thresholds;
+        // Rounding changes the vectors' own derivative by ε / gap².
+        let share = noise * (1.0 + epsilon / (self.gap(i, j) / self.unit).powi(2));
+        // Later decompositions are accurate only beside their greatest value, however small these terms are.
+        // And all the terms may be rounding of the result, which only a tiny gap makes matter.
+        let least =
+            noise * torque.greatest_scale.max(if self.is_tiny(i, j) { torque.result } else { 0.0 });
+        torque.at(i, j) <= least.max(share.min(significant).max(floor) * torque.scale(i, j))
     }
 
     /// For each value, a number that it shares with its multiplet. Equal values are always joined, and close
@@ -99,7 +108,7 @@ impl Gaps {
         for border in borders {
             let (first, last) = (other_end[border - 1], other_end[border]);
             let (low, high) = (&sorted[first..border], &sorted[border..=last]);
-            if gap_below(border) <= self.rounding
+            if gap_below(border) <= self.zero
                 || low.iter().all(|&i| high.iter().all(|&j| ignores(i, j)))
             {
                 (other_end[first], other_end[last]) = (last, first);

@@ -6,16 +6,16 @@
 
 use tensorops::Error;
 
-use super::gate::DEPENDS_ON_BASIS;
+use super::gate::{DEPENDS_ON_BASIS, LOST_DIGITS, depends_on_basis};
 use super::matrices::{numbers, product, table, without_span};
 use super::resolvent::inner;
 use super::spectrum::Spectrum;
 use super::turns::{Gaps, Torque, column_sizes};
 use crate::failure::refuse;
-use crate::graph::{Assumption, Care, Channel, History, Node, Pull, Rule, reference};
+use crate::graph::{Assumption, Care, Channel, Checked, History, Node, Pull, Rule, Thresholds};
 use crate::value::{Form, Value};
 
-const MIXED: &str = "some kept values are equal or zero, and this derivative cannot pass through them apart from \
+const MIXED: &str = "some kept values are equal, close or zero, and this derivative cannot pass through them apart from \
     their vectors: use `split`, or use the vectors alone and contract them with the tensor to get the values as \
     a matrix";
 const CUT: Assumption = Assumption {
@@ -26,15 +26,14 @@ const CUT: Assumption = Assumption {
 
 /// `sides`, and then their values.
 pub fn attach(sides: Vec<Node>, a: &Node, spectrum: &Spectrum) -> Vec<Node> {
-    let Spectrum { ref bases, ref values, rounding, .. } = *spectrum;
+    let Spectrum { ref bases, ref values, zero, .. } = *spectrum;
     let count = sides[0].shape()[1];
     let mut outputs: Vec<Value> = sides.iter().map(|side| side.value.clone()).collect();
     outputs.push(table(a.kind().real(), [1, count], |_, j| values[j]).reshape(&[count]).value);
-    let regular = if spectrum.is_svd() { spectrum.nonzero } else { count };
+    let regular = spectrum.regular(count);
     let cut_multiplet = (regular == count && spectrum.splits_multiplet(count)).then(|| {
-        let is_cut = |i: usize, j: usize| {
-            i < count && j >= count && (values[i] - values[j]).abs() <= rounding
-        };
+        let is_cut =
+            |i: usize, j: usize| i < count && j >= count && (values[i] - values[j]).abs() <= zero;
         (bases.clone(), table(a.kind().real(), [values.len(); 2], |i, j| f64::from(is_cut(i, j))))
     });
     Node::record_many(outputs, &[sides, vec![a.clone()]].concat(), |outputs| Apart {
@@ -115,12 +114,15 @@ impl Apart {
         sides.iter().zip(x).map(outside).collect()
     }
 
-    /// A random direction in which the matrix mixes these pairs, or moves its zeros.
-    fn mixing(&self, pull: &mut Pull<'_>, sides: &[Node], pairs: &[bool]) -> Result<Node, Error> {
-        let count = self.count();
-        let mut random = |form: &Form| {
-            Node::from(Value::random(form, pull.rng())).scaled(self.gaps.unit.recip())
-        };
+    /// A random direction in which the matrix mixes these pairs, each with its weight, or moves its zeros.
+    fn mixing<W: Copy + Into<f64>>(
+        &self,
+        pull: &mut Pull<'_>,
+        sides: &[Node],
+        pairs: &[W],
+    ) -> Result<Node, Error> {
+        let (count, size) = (self.count(), self.gaps.thresholds.leniency() / self.gaps.unit);
+        let mut random = |form: &Form| Node::from(Value::random(form, pull.rng())).scaled(size);
         let core = random(&Form::row_major(self.matrix.kind(), &[count; 2]));
         let hermitian = (core.adjoint() + &core) * &self.table(|i, j| pairs[i * count + j].into());
         let core = core * &self.table(|i, j| self.are_zeros(i, j).into()) + &hermitian;
@@ -132,9 +134,8 @@ impl Apart {
 
     fn doubt(&self, pull: &mut Pull<'_>, assumption: Assumption, direction: Node) {
         let input = self.outputs.len() - 1;
-        pull.doubt(assumption, input, direction);
-        let tolerance = reference(&pull.input(input, &self.matrix), self.gaps.unit, pull.rng());
-        pull.add_aside(Channel::Tolerance, input, tolerance);
+        pull.doubt(&[assumption], input, direction);
+        pull.tolerate(input, &self.matrix, self.gaps.unit);
     }
 
     /// The same gradient, whose own derivatives hold only if no target mixes these pairs.
@@ -142,13 +143,13 @@ impl Apart {
         &self,
         pull: &mut Pull<'_>,
         sides: &[Node],
-        pairs: &[bool],
+        pairs: &[impl Copy + Into<f64>],
         gradient: Node,
     ) -> Result<Node, Error> {
         let (a, unit) = (pull.input(sides.len(), &self.matrix), self.gaps.unit);
         let zero = self.mixing(pull, sides, pairs)?.detached().scaled(unit).inner(&a);
         let assumption = Assumption { failure: MIXED, remedy: Care::Never };
-        Ok(Node::assuming(&[gradient], &[assumption], [&zero, &a], unit, false).remove(0))
+        Ok(Node::assuming(&[gradient], &[assumption], [&zero, &a], unit, Checked::Always).remove(0))
     }
 
     /// The gradient, if no vector had an effect.
@@ -159,11 +160,11 @@ impl Apart {
         mut g: Node,
     ) -> Result<Node, Error> {
         let (slopes, count) = (numbers(&g), self.count());
-        let least = self.gaps.epsilon.cbrt() * g.size();
-        if self
-            .pairs(|i, j| self.gaps.are_equal(i, j) && (slopes[i] - slopes[j]).abs() > least)
-            .contains(&true)
-        {
+        let (&Gaps { unit, thresholds, .. }, size) = (&self.gaps, g.size());
+        let differ = |i: usize, j: usize| {
+            depends_on_basis(pull, (slopes[i] - slopes[j]).abs() * unit, size * unit, thresholds)
+        };
+        if self.pairs(|i, j| self.gaps.are_equal(i, j) && differ(i, j)).contains(&true) {
             refuse!(Gradient, "{DEPENDS_ON_BASIS}, and use its values in a symmetric way");
         }
         if self.regular < count {
@@ -185,16 +186,38 @@ impl Apart {
 
     /// The pairs whose quotient of torque and gap matters, and has too few digits.
     fn indeterminate(&self, torque: &Torque, slopes: &[f64]) -> Vec<bool> {
-        let (gaps, half) = (&self.gaps, self.gaps.epsilon.sqrt());
+        let (gaps, Thresholds { epsilon, half_digits, .. }) = (&self.gaps, self.gaps.thresholds);
         let size = slopes
             .iter()
-            .fold(torque.greatest_scale() / gaps.unit, |most, slope| most.max(slope.abs()));
+            .fold(torque.greatest_scale / gaps.unit, |most, slope| most.max(slope.abs()));
         self.pairs(|i, j| {
             let (own, scale) = (torque.at(i, j), torque.scale(i, j));
-            let matters = own + gaps.epsilon * scale > half * size * gaps.gap(i, j);
+            let matters = own + epsilon * scale > half_digits * size * gaps.gap(i, j);
             gaps.are_equal(i, j)
-                || gaps.is_tiny(i, j) && own <= gaps.noise(i, j).max(half) * scale && matters
+                || gaps.is_rounding(
+                    torque,
+                    [i, j],
+                    if gaps.is_tiny(i, j) { half_digits } else { 0.0 },
+                ) && matters
         })
+    }
+
+    /// For each pair, how little it may be mixed in a second derivative, as a weight for [`Self::mixing`].
+    ///
+    /// If the result is smooth across a gap, terms of size 1 / gap² cancel there, and leave their rounding.
+    fn inexact_later(&self, torque: &Torque, slopes: &[f64]) -> Vec<f64> {
+        let (gaps, count, most) = (&self.gaps, self.count(), torque.greatest_scale);
+        let Thresholds { epsilon, significant, .. } = gaps.thresholds;
+        // How far the values must move to change the result by its own size. A shift does not change it.
+        let length = slopes.iter().fold(gaps.unit, |least, slope| least.min(most / slope.abs()));
+        let weight = |i: usize, j: usize| {
+            let (gap, scale) = (gaps.gap(i, j) / length, torque.scale(i, j));
+            let is_smooth = torque.at(i, j) * significant.sqrt() <= scale * gap;
+            let error = epsilon * scale / (most * gap * gap);
+            let counts = i != j && i.max(j) < self.regular && !gaps.are_equal(i, j);
+            if counts && is_smooth && error > significant { error.min(1.0) } else { 0.0 }
+        };
+        (0..count * count).map(|n| weight(n / count, n % count)).collect()
     }
 
     /// The missing parts of G for these pairs and the zeros, from the slopes of the vectors' cotangents.
@@ -229,7 +252,7 @@ impl Apart {
         {
             let overlaps = product(&sides[side].adjoint(), slope)?;
             let weights = over_sum.clone().scaled([1.0, -1.0][side]) + &over_gap;
-            core = (-overlaps.adjoint() + &overlaps) * &weights + &core;
+            core = overlaps.skew() * &weights + &core;
         }
         Blocks { core, outside: self.outside(sides, &slopes, |j| speed(j).recip())? }
             .gradient(sides)
@@ -244,13 +267,19 @@ impl Apart {
         g_values: &Node,
     ) -> Result<Node, Error> {
         let (count, gaps, mut gradient) = (self.count(), &self.gaps, on_diagonal(sides, g_values)?);
-        if self.regular == count && !self.pairs(|i, j| gaps.is_tiny(i, j)).contains(&true) {
+        let widest = gaps.thresholds.significant * gaps.unit;
+        if self.regular == count && !self.pairs(|i, j| gaps.gap(i, j) <= widest).contains(&true) {
             return Ok(gradient);
         }
         let (overlaps, slopes) = (inner(1.0, sides, g)?, numbers(g_values));
-        let torque = -overlaps.adjoint() + &overlaps;
-        let sizes = Torque::new(&torque, column_sizes(g));
+        let torque = overlaps.skew();
+        let sizes = Torque::new(&torque, column_sizes(g), pull.sweep.result);
         let mut pairs = self.indeterminate(&sizes, &slopes);
+        let inexact = pull.is_recording().then(|| self.inexact_later(&sizes, &slopes));
+        if let Some(weights) = inexact.filter(|weights| weights.iter().any(|&weight| weight > 0.0))
+        {
+            gradient = self.unmixed_later(pull, sides, &weights, gradient)?;
+        }
         if self.regular == count && !pairs.contains(&true) {
             return Ok(gradient);
         }
@@ -276,7 +305,8 @@ impl Apart {
                 gradient = self.unmixed_later(pull, sides, &pairs, gradient)?;
             }
             // G is also a factor of the overlaps. If those are diagonal and not zero, G is diagonal too.
-            let (overlaps, small) = (Torque::new(&overlaps, sizes.scales), gaps.epsilon.cbrt());
+            let (overlaps, small) =
+                (Torque::new(&overlaps, sizes.scales, 0.0), gaps.thresholds.significant);
             let is_diagonal = |i: usize, j: usize| {
                 overlaps.at(i, j) + overlaps.at(j, i)
                     < small * overlaps.at(i, i).min(overlaps.at(j, j))
@@ -310,6 +340,10 @@ impl Rule for Apart {
                 self.of_values_alone(pull, &sides, g_values)?
             } else {
                 let mut all = crate::gradients::or_zeros(g, &sides);
+                // Here the rounding of the decomposition itself grows, which a second sweep would repeat.
+                if pull.growth(Node::joint_size(&all)) * self.gaps.thresholds.half_digits > 1.0 {
+                    refuse!(Gradient, "{LOST_DIGITS}");
+                }
                 let gradient = self.with_vectors(pull, &sides, &mut all, &g_values)?;
                 g = all.into_iter().map(Some).collect();
                 gradient
@@ -331,7 +365,7 @@ impl Rule for Apart {
     }
 
     fn history(&self) -> History {
-        History { branches: true, ..History::default() }
+        History::BRANCHES
     }
 
     fn reads_everything(&self) -> bool {

@@ -239,6 +239,11 @@ impl Rule for Einstein {
         Ok(())
     }
 
+    fn size_of_terms(&self) -> f64 {
+        let size = |kept: &Option<Value>| kept.clone().map_or(0.0, |x| Node::from(x).size());
+        self.alpha.norm() * size(&self.kept[0]) * size(&self.kept[1])
+    }
+
     fn push(&self, push: &mut Push<'_>) -> Option<Node> {
         let (output, labels) = self.labels();
         let mut sum = push.tangent(OLD).map(|old| old.scaled(self.beta));

@@ -7,7 +7,7 @@ use tensorops::{Context, Error};
 
 use super::Operator;
 use crate::failure::OrPanic;
-use crate::graph::{Assumption, Care, Node, Pull, Rule};
+use crate::graph::{Assumption, Care, Checked, Node, Pull, Rule};
 use crate::value::{Axes, Float, Form, Kind, Source, Value, dispatch};
 
 const STAYS_AT_ZERO: Assumption = Assumption {
@@ -135,7 +135,7 @@ impl Rule for Slope {
         // This is the third sweep if the cotangent has a value, and it is recorded for a fourth.
         if pull.is_recording() && g.size() > 0.0 {
             let x = pull.input(1, &self.0);
-            g = Node::assuming(&[g], &[STAYS_AT_ZERO], [&x, &x], 1.0, false).remove(0);
+            g = Node::assuming(&[g], &[STAYS_AT_ZERO], [&x, &x], 1.0, Checked::Always).remove(0);
         }
         pull.add(0, g);
         Ok(())

@@ -107,9 +107,9 @@ impl Cut {
         }
     }
 
-    /// Its rank.
+    /// The most values that it keeps.
     #[doc(hidden)]
-    pub fn most(&self) -> usize {
+    pub fn max_rank(&self) -> usize {
         self.rank
     }
 
