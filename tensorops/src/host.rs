@@ -11,8 +11,8 @@ use crate::plan;
 use crate::scalar::Scalar;
 use crate::statement::OwnsElements;
 use crate::storage::{
-    Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, Weight, binary_exponent,
-    scaled, stepwise,
+    Input, Layout, Lifetime, Operand, Output, Scaling, Storage, Sum, Target, Weight,
+    binary_exponent, scaled, scaled_in_turns, stepwise,
 };
 
 /// The storage of ndarray's arrays.
@@ -141,6 +141,33 @@ impl Storage for Host {
         Ok(())
     }
 
+    /// The product is taken in `i128`, since it may overflow where the quotient does not.
+    fn scale_integers<T: Scalar>(
+        mut tensor: Dense<T>,
+        scalars: &[Scaling<T>],
+        context: &mut Context,
+    ) -> Result<Dense<T>, Error> {
+        let product = |divides: bool| {
+            let mut chosen = scalars.iter().filter(|scalar| scalar.divides == divides);
+            chosen
+                .try_fold(1_i128, |product, next| product.checked_mul(T::to_integer(next.number)?))
+        };
+        let (Some(factor), Some(divisor)) = (product(false), product(true)) else {
+            return scaled_in_turns::<Self, T>(tensor, scalars, context);
+        };
+        if factor == 1 || divisor == 0 {
+            return scaled_in_turns::<Self, T>(tensor, scalars, context);
+        }
+        let exact =
+            |x| T::from_integer(T::to_integer(x)?.checked_mul(factor)?.checked_div(divisor)?);
+        // What is left overflows as it would in Rust.
+        let as_written = |x: T| {
+            scalars.iter().fold(x, |x, by| if by.divides { x / by.number } else { x * by.number })
+        };
+        tensor.elements.iter_mut().for_each(|x| *x = exact(*x).unwrap_or_else(|| as_written(*x)));
+        Ok(tensor)
+    }
+
     fn divide_elements<T: Scalar>(
         dividend: Option<&Dense<T>>,
         divisor: &mut Dense<T>,
@@ -214,6 +241,10 @@ impl Storage for Host {
     fn number<T: Scalar>(sum: &Sum<'_, '_, Self, T>, context: &mut Context) -> Result<T, Error> {
         let mut number = [T::zero()];
         Self::assign(&mut ViewMut::row_major(&mut number, &[]), T::zero(), sum, context)?;
+        if sum.has_float_factors() && sum.may_have_left_range(number[0]) {
+            let target = &mut ViewMut::row_major(&mut number, &[]);
+            sum.unfolded(|sum| (STEPWISE.of::<Self, T>().assign)(target, T::zero(), sum, context))?;
+        }
         Ok(number[0])
     }
 }

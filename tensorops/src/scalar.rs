@@ -44,6 +44,12 @@ pub trait Scalar:
         1.0
     }
 
+    /// The value of a built-in integer.
+    #[doc(hidden)]
+    fn to_integer(_number: Self) -> Option<i128> {
+        None
+    }
+
     /// The complex conjugate.
     fn conj(self) -> Self {
         self
@@ -185,6 +191,11 @@ macro_rules! integers {
         impl Scalar for $integer {
             type Real = Self;
             const INTEGER: bool = true;
+
+            #[inline]
+            fn to_integer(number: Self) -> Option<i128> {
+                Some(number as i128)
+            }
 
             #[inline]
             fn from_integer(n: i128) -> Option<Self> {

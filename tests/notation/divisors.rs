@@ -58,6 +58,13 @@ fn a_quotient_in_range_does_not_overflow() {
     assert_eq!(tensor!([k] := w[k] / x[k]), array![1.0, 1.0]);
     let (huge, tiny) = (array![2.0_f32.powi(100)], 2.0_f32.powi(-100));
     assert_eq!(tensor!([k] := tiny * huge[k] / array![tiny][k] * 2), 2.0 * &huge);
+
+    // The divisor has a label that the dividend lacks.
+    let (w, y, x) = (array![0.0, 3e-310], array![1e-310, 1e-310], array![1.0, 2.0, 4.0]);
+    let expected = table(3, |i| sum(2, |k| w[k] / (y[k] * x[i])));
+    assert_eq!(tensor!(#[sum(k)] [i] := w[k] / (y[k] * x[i])), expected);
+    assert_eq!(tensor!(#[sum(k)] [i] := w[k] / (x[i] * y[k]) / x[i]), &expected / &x);
+    assert_eq!(tensor!([i,k] := x[i] * w[k] / (x[i] * y[k])).sum(), 3.0 * (w[1] / y[1]));
 }
 
 #[test]
@@ -69,5 +76,9 @@ fn integers_and_unequal_extents_are_errors() {
     assert_eq!(
         try_tensor!([k] := w[k] / x[k]).unwrap_err().to_string(),
         "label `k` has extent 3 in `x` (axis 0) but 2 in `w` (axis 0)"
+    );
+    assert_eq!(
+        try_tensor!(#[sum(k)] [i] := w[k] / (x[k] * w[i])).unwrap_err().to_string(),
+        "label `k` has extent 3 in `(x[k] * w[i])` but 2 in what it divides"
     );
 }

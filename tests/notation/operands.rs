@@ -65,3 +65,29 @@ fn expressions_are_evaluated_once_from_left_to_right() {
     tensor!(y[i] := number('a') * (vector('b')[i] + vector('c')[i] / number('d')) / (vector('e')[k] * vector('f')[k]) * number('g') * 5);
     assert_eq!((&**log.borrow(), y), ("abcdefg", 2.0 * &x));
 }
+
+#[test]
+fn a_field_that_a_temporary_only_borrows_is_a_target() {
+    use std::cell::RefCell;
+    use tensorops::ndarray::{Array1, ArrayViewMut1, array};
+
+    struct Site {
+        a: Array1<f64>,
+    }
+    struct Borrowed<'a> {
+        sites: &'a mut [Site],
+        view: ArrayViewMut1<'a, f64>,
+    }
+    fn borrow<'a>(sites: &'a mut [Site], b: &'a mut Array1<f64>) -> Borrowed<'a> {
+        Borrowed { sites, view: b.view_mut() }
+    }
+    let (x, mut b) = (array![1.0, 2.0], Array1::zeros(2));
+    let cell = RefCell::new(Site { a: Array1::zeros(2) });
+    tensor!(cell.borrow_mut().a[j] := x[j]);
+    tensor!(cell.borrow_mut().a[j] += x[j]);
+    let mut sites = [cell.into_inner()];
+    tensor!(sites.first_mut().unwrap().a[j] += x[j]);
+    tensor!(borrow(&mut sites, &mut b).sites[0].a[j] += x[j]);
+    tensor!(borrow(&mut sites, &mut b).view[j] += x[j]);
+    assert_eq!((&sites[0].a, &b), (&(4.0 * &x), &x));
+}

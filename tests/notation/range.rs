@@ -72,6 +72,32 @@ fn integer_divisors_take_turns() {
 }
 
 #[test]
+fn integer_factors_overflow_only_if_the_result_does() {
+    let n = array![1 << 20, 0, -7];
+    assert_eq!(tensor!([i] := n[i] / 65536 * 65536), n);
+    let exact = n.mapv(|n| (i64::from(n) * 65536 / 65537) as i32);
+    assert_eq!(tensor!([i] := n[i] / 65537 * 65536), exact);
+    assert_eq!(tensor!([i] := -n[i] * 65536 / 65536 * 65536 / 65536 + n[i]), array![0, 0, 0]);
+    assert_eq!(tensor!([i] := array![0][i] * 65536 * 65536), array![0]);
+    assert_eq!(tensor!([i] := array![-1][i] * 65536 * 32768), array![i32::MIN]);
+    assert_eq!(
+        tensor!([i] := array![1_i64 << 40][i] / (1 + 4294967295) * 4294967296),
+        array![1 << 40]
+    );
+}
+
+#[test]
+fn a_moderate_scalar_keeps_a_number_in_range() {
+    let (a, b) = (array![1e-23_f32], array![1e20_f32]);
+    assert_near([&tensor!(1e9 * a[i] * a[i]), &tensor!(1e-9 * b[i] * b[i])], &[1e-37, 1e31]);
+    assert_near([&tensor!(1e-9 * b[i] * b[i] - 5e-10 * b[i] * b[i] + a[i] * b[i])], &[5e30]);
+    let (a, b) = (Var::new(a), Var::new(b));
+    let (small, large) = (tensor!(1e8 * a[i] * a[i] * 5), tensor!(1e-9 * b[i] * b[i]));
+    assert_near([&small.item(), &large.item()], &[5e-38, 1e31]);
+    assert_near(large.backward().wrt(&b), &[2e11]);
+}
+
+#[test]
 fn tracked_scalars_keep_their_gradients() {
     let (v, s) = (Var::new(array![1e30_f32]), Var::scalar(1e20_f32));
     let y = tensor!([i] := v[i] / s / s).sum();

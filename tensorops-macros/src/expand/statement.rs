@@ -6,8 +6,8 @@ use quote::{format_ident, quote_spanned};
 use super::stage::Writer;
 use super::{generated, glue, local, parenthesised};
 use crate::lower::Lowered;
-use crate::parse::references_to_temporary;
-use crate::syntax::{Input, Left, Statement, Update};
+use crate::parse::{part_of_temporary, references_to_temporary};
+use crate::syntax::{Destination, Input, Left, Statement, Update};
 
 /// A block whose value is the statement's `Result`.
 ///
@@ -75,8 +75,10 @@ pub fn result(root: &TokenTree, statement: &Statement, lowered: &Lowered) -> Tok
         Some(tokens) => TokenStream::from(parenthesised(tokens)),
         None => quote_spanned!(span=> &mut #root::Context::pooled()),
     };
+    let checks = places(&statement.left).into_iter().filter_map(outlives_statement);
     quote_spanned!(span=> {
         use #root::statement::{self as #glue, Readable as _, Unreadable as _, Writable as _};
+        #(#checks)*
         let #context: &mut #root::Context = #chosen;
         let #result = #work;
         #result
@@ -121,6 +123,38 @@ fn with_target(place: &[TokenTree], rank: usize, span: Span, body: TokenStream) 
         #glue::temporary_target(&#(#stars)* #target).writes_through();
         #write
     } })
+}
+
+/// The expressions that a statement writes into, or assigns to.
+fn places(left: &Left) -> Vec<&[TokenTree]> {
+    match left {
+        Left::Existing(place, ..) | Left::New(Destination::Place(place), _) => vec![place],
+        Left::New(Destination::Factors(factors), _) => {
+            let places = factors.results.iter().filter_map(|(_, destination)| match destination {
+                Destination::Place(place) => Some(&place[..]),
+                _ => None,
+            });
+            places.collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Code that never runs, and does not compile if the types show that a temporary owns the place.
+fn outlives_statement(place: &[TokenTree]) -> Option<TokenStream> {
+    let (temporary, steps) = part_of_temporary(place)?;
+    let span = generated(place[0].span());
+    let (glue, [part, way]) = (glue(span), ["part", "way"].map(|name| local(name, span)));
+    let steps = steps.into_iter().map(|(kind, step)| {
+        let kind = format_ident!("{kind}", span = span);
+        quote_spanned!(span=> let #way = #glue::holder(#part).#kind(#way); let #part = &#part #step;)
+    });
+    Some(quote_spanned!(span=> if false {
+        let (#part, #way) = (&(#temporary), #glue::Owned);
+        #(#steps)*
+        #way.target(#part).writes_through();
+        ::core::unreachable!()
+    }))
 }
 
 fn evaluated(input: &Input) -> TokenStream {

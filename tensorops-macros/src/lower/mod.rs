@@ -93,6 +93,17 @@ impl Operand {
     fn is_reciprocal(&self) -> bool {
         matches!(self.source, Source::Quotient { dividend: None, .. })
     }
+
+    /// Its labels, but for those that only a divisor has.
+    fn numerator_labels(&self) -> &[Label] {
+        match &self.source {
+            Source::Quotient { dividend: None, .. } => &[],
+            Source::Quotient { dividend: Some(dividend), .. } => {
+                dividend.terms[0].operands[0].numerator_labels()
+            }
+            _ => &self.labels,
+        }
+    }
 }
 
 pub struct Lowered {

@@ -108,8 +108,7 @@ impl<'a> Scopes<'a> {
         product.groups.dedup();
 
         // A divisor's labels do not count again.
-        let numerator = product.operands.iter().filter(|operand| !operand.is_reciprocal());
-        let uses = numerator.flat_map(|operand| &operand.labels);
+        let uses = product.operands.iter().flat_map(Operand::numerator_labels);
         let (mut open, mut summed) = (Vec::new(), Vec::new());
         for label in distinct(product.operands.iter().flat_map(|operand| &operand.labels)) {
             let same: Vec<&Label> = uses.clone().filter(|other| **other == label).collect();
@@ -222,19 +221,28 @@ impl<'a> Scopes<'a> {
         if let Some(label) = self.summed[known..].iter().find(has_other_use) {
             return Err(faults::summed_in_divisor(label));
         }
-        // Dividing an operand that has all its labels stays in range where reciprocals may not.
-        let covers = |operand: &Operand| {
-            !operand.is_reciprocal()
-                && distinct(&operand.labels).len() == operand.labels.len()
-                && divisor.output.iter().all(|label| operand.labels.contains(label))
+        // Dividing an operand stays in range where reciprocals may not. It costs no more if one of the
+        // two has all the labels of the other.
+        let within = |these: &[Label], those: &[Label]| these.iter().all(|l| those.contains(l));
+        let last = |fits: &dyn Fn(&[Label]) -> bool| {
+            let place = product.operands.iter().rposition(|operand| {
+                !operand.is_reciprocal()
+                    && distinct(&operand.labels).len() == operand.labels.len()
+                    && fits(&operand.labels)
+            });
+            place.filter(|&place| place >= start.operand)
         };
         let conj = conj ^ inner;
-        let covering = product.operands.iter().rposition(covers);
-        let (place, dividend) = match covering.filter(|&place| place >= start.operand) {
+        let chosen = last(&|labels| within(&divisor.output, labels))
+            .or_else(|| last(&|labels| within(labels, &divisor.output)));
+        let (place, dividend) = match chosen {
             None => (product.operands.len(), None),
             Some(place) => {
                 let dividend = take_dividend(product, place, start, conj);
-                (divisor.name, divisor.output) = (dividend.name.clone(), dividend.output.clone());
+                divisor.output = distinct(dividend.output.iter().chain(&divisor.output));
+                if divisor.output.len() == dividend.output.len() {
+                    divisor.name.clone_from(&dividend.name);
+                }
                 (place, Some(dividend))
             }
         };

@@ -10,7 +10,7 @@ mod rust;
 use proc_macro2::{Delimiter, Ident, Span, TokenTree};
 use syn::Result;
 
-pub use rust::references_to_temporary;
+pub use rust::{part_of_temporary, references_to_temporary};
 
 use crate::source::{delimited, is_any_of, refuse, starts_with, text, unwrapped};
 use crate::syntax::{Destination, Left, Statement, Update};

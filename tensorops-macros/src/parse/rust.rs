@@ -1,7 +1,8 @@
 //! The plain Rust within the notation: where it ends, and whether it parses.
 
-use proc_macro2::{Delimiter, TokenTree};
-use syn::{Expr, Result, Stmt, UnOp};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::quote;
+use syn::{Expr, ExprField, ExprIndex, Result, Stmt, UnOp};
 
 use crate::source::{contents, delimited, is_any_of, refuse, starts_with, stream, text};
 
@@ -149,4 +150,28 @@ pub fn references_to_temporary(tokens: &[TokenTree]) -> Option<usize> {
         }
     }
     count(&syn::parse2(stream(tokens)).ok()?)
+}
+
+/// If the expression is a field or an element of a temporary, or `&mut` of one: that temporary, and
+/// each step from it, as the name of its kind and its tokens.
+pub fn part_of_temporary(
+    tokens: &[TokenTree],
+) -> Option<(TokenStream, Vec<(&'static str, TokenStream)>)> {
+    let whole = syn::parse2(stream(tokens)).ok()?;
+    let (mut expression, mut steps) = (&whole, Vec::new());
+    loop {
+        expression = match bare(expression) {
+            Expr::Reference(reference) if steps.is_empty() => &reference.expr,
+            Expr::Field(ExprField { base, member, .. }) => {
+                steps.insert(0, ("field", quote!(.#member)));
+                base
+            }
+            Expr::Index(ExprIndex { expr, index, .. }) => {
+                steps.insert(0, ("element", quote!([#index])));
+                expr
+            }
+            base if steps.is_empty() || names_place(base) => return None,
+            base => return Some((quote!(#base), steps)),
+        };
+    }
 }

@@ -195,8 +195,8 @@ impl<O: OwnsElements + ?Sized> OwnsElements for Box<O> {}
 )]
 pub trait WritesThrough {}
 
-/// A target of type `O` that is no variable, field or element, and so ends with its statement.
-pub struct TemporaryTarget<O>(PhantomData<O>);
+/// A target of type `O` that ends with its statement.
+pub struct TemporaryTarget<O: ?Sized>(PhantomData<O>);
 
 /// A view, a reference, a guard, or a type that may be one.
 pub struct BorrowedTarget;
@@ -219,11 +219,73 @@ impl BorrowedTarget {
     pub fn writes_through(&self) {}
 }
 
-impl<O> Deref for TemporaryTarget<O> {
+impl<O: ?Sized> Deref for TemporaryTarget<O> {
     type Target = BorrowedTarget;
 
     fn deref(&self) -> &BorrowedTarget {
         &BorrowedTarget
+    }
+}
+
+/// The way from a temporary to a field or an element of it, while no step has led to other memory.
+pub struct Owned;
+
+impl Owned {
+    pub fn target<O: ?Sized>(self, _: &O) -> TemporaryTarget<O> {
+        TemporaryTarget(PhantomData)
+    }
+}
+
+impl BorrowedTarget {
+    pub fn target<O: ?Sized>(self, _: &O) -> Self {
+        self
+    }
+}
+
+/// An `O` whose field or element is one step on that way.
+pub struct Holder<O: ?Sized>(PhantomData<O>);
+
+/// A holder that is no pointer, and no list that is known to own its elements.
+pub struct PlainHolder;
+
+pub fn holder<O: ?Sized>(_: &O) -> Holder<O> {
+    Holder(PhantomData)
+}
+
+/// A list whose elements end with it.
+pub trait OwningList {}
+
+impl<T> OwningList for Vec<T> {}
+
+impl<T, const N: usize> OwningList for [T; N] {}
+
+impl<O: Deref + ?Sized> Holder<O> {
+    pub fn field<W>(&self, _way: W) -> BorrowedTarget {
+        BorrowedTarget
+    }
+}
+
+impl<O: OwningList> Holder<O> {
+    pub fn element<W>(&self, way: W) -> W {
+        way
+    }
+}
+
+impl PlainHolder {
+    pub fn field<W>(&self, way: W) -> W {
+        way
+    }
+
+    pub fn element<W>(&self, _way: W) -> BorrowedTarget {
+        BorrowedTarget
+    }
+}
+
+impl<O: ?Sized> Deref for Holder<O> {
+    type Target = PlainHolder;
+
+    fn deref(&self) -> &PlainHolder {
+        &PlainHolder
     }
 }
 

@@ -7,7 +7,7 @@ mod types;
 
 pub use crate::storage::Scaling;
 pub use checks::{
-    Outcome, OwnsElements, Readable, Unreadable, Writable, rank_of, temporary_target,
+    Outcome, Owned, OwnsElements, Readable, Unreadable, Writable, holder, rank_of, temporary_target,
 };
 pub use description::{Description, Product, Tensor};
 pub use scaling::scale;

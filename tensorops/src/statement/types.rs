@@ -12,7 +12,9 @@ use crate::context::Context;
 use crate::error::{Error, refuse};
 use crate::notation::Axes;
 use crate::scalar::Scalar;
-use crate::storage::{Accept, Host, Layout, Lifetime, Operand, Storage, Sum, Target, View, Weight};
+use crate::storage::{
+    Accept, Host, Input, Layout, Lifetime, Operand, Output, Storage, Sum, Target, View, Weight,
+};
 
 /// Carries storage `K` and element type `T` through generated code, which cannot name them.
 pub struct Types<K, T>(PhantomData<(K, T)>);
@@ -121,8 +123,8 @@ impl<K: Storage, T: Scalar> Types<K, T> {
         })
     }
 
-    /// `dividend` over the sum, element by element. The sum broadcasts to the dividend's shape, and
-    /// with no dividend this gives its reciprocals.
+    /// `dividend` over the sum, element by element. The sum broadcasts to the dividend's shape, or
+    /// the dividend along the sum's last axes. With no dividend this gives the sum's reciprocals.
     #[inline(never)]
     pub fn divided(
         self,
@@ -140,10 +142,47 @@ impl<K: Storage, T: Scalar> Types<K, T> {
             );
         }
         let dividend = dividend.as_ref().and_then(|dividend| dividend.0.as_ref());
-        let mut divisor = Temporary(dividend.map(alloc_like::<K, T>).transpose()?);
-        divisor.update(self.zero(), description, operands, weights, context)?;
-        K::divide_elements(dividend, divisor.0.as_mut().expect("it was just written"))?;
-        Ok(divisor)
+        let rank = description.output.1.len();
+        let short = dividend.filter(|tensor| K::layout(&K::read(tensor)).shape.len() < rank);
+        let whole = dividend.filter(|_| short.is_none());
+        let mut quotient = Temporary(whole.map(alloc_like::<K, T>).transpose()?);
+        quotient.update(self.zero(), description, operands, weights, context)?;
+        let divisor = quotient.0.as_mut().expect("it was just written");
+        let spread = short.map(|short| self.broadcast(short, divisor, description, context));
+        let spread = spread.transpose()?;
+        K::divide_elements(spread.as_ref().map_or(whole, |spread| spread.0.as_ref()), divisor)?;
+        Ok(quotient)
+    }
+
+    /// `dividend`, repeated along the last axes of the `divisor` that has this description.
+    fn broadcast(
+        self,
+        dividend: &K::Owned<T>,
+        divisor: &K::Owned<T>,
+        Description { labels: names, output, .. }: &Description,
+        context: &mut Context,
+    ) -> Result<Temporary<K, T>, Error> {
+        let (tensor, like) = (K::read(dividend), K::read(divisor));
+        let (own, shape) = (K::layout(&tensor).shape, K::layout(&like).shape);
+        if let Some(axis) = (0..own.len()).find(|&axis| own[axis] != shape[axis]) {
+            refuse!(
+                Shape,
+                "label `{}` has extent {} in `{}` but {} in what it divides",
+                names[output.1[axis]],
+                shape[axis],
+                output.0,
+                own[axis]
+            );
+        }
+        let (labels, mut spread) = (&Axes::from_iter(0..shape.len()), alloc_like::<K, T>(divisor)?);
+        let input = Input { tensor, labels: &labels[..own.len()], conj: false };
+        let (alpha, beta) = (self.one(), self.zero());
+        K::trace(
+            Output { tensor: &mut K::write(&mut spread), labels, alpha, beta },
+            input,
+            context,
+        )?;
+        Ok(Temporary(Some(spread)))
     }
 
     /// A long sum, as an operand of a later one. Each part is a function of its own, since the

@@ -25,7 +25,7 @@ pub use element::{Addend, Element, Plain};
 pub use operand::{Accept, Join, Operand, Target};
 pub use operands::{Operands, OperandsOf};
 pub(crate) use powers::binary_exponent;
-pub(crate) use term::scaled;
+pub(crate) use term::{scaled, scaled_in_turns};
 pub use weight::{Scaling, Weight};
 
 use crate::context::Context;
@@ -155,6 +155,16 @@ pub trait Storage: Sized + 'static {
         refuse!(Unsupported, "this tensor type cannot divide integers")
     }
 
+    /// A tensor of integers times the factors among `scalars`, over the divisors, rounded once.
+    #[doc(hidden)]
+    fn scale_integers<T: Scalar>(
+        tensor: Self::Owned<T>,
+        scalars: &[Scaling<Self::Coefficient<T>>],
+        context: &mut Context,
+    ) -> Result<Self::Owned<T>, Error> {
+        scaled_in_turns::<Self, T>(tensor, scalars, context)
+    }
+
     /// Divides element by element, and leaves the quotients in `divisor`. The two have one shape,
     /// and no `dividend` stands for ones. Only a divisor with open labels needs it.
     fn divide_elements<T: Scalar>(
@@ -213,7 +223,14 @@ pub trait Storage: Sized + 'static {
         sum: &Sum<'_, '_, Self, T>,
         context: &mut Context,
     ) -> Result<Self::Number<T>, Error> {
-        let tensor = Self::create(Lifetime::Temporary, sum, context)?;
+        let mut tensor = Self::create(Lifetime::Temporary, sum, context)?;
+        if sum.has_float_factors() {
+            let result = Self::Coefficient::<T>::from(Self::scalar::<T>(Self::read(&tensor))?);
+            if Coefficient::number(&result).is_some_and(|result| sum.may_have_left_range(result)) {
+                let again = sum.unfolded(|sum| Self::create(Lifetime::Temporary, sum, context))?;
+                Self::free(std::mem::replace(&mut tensor, again));
+            }
+        }
         let number = Self::scalar(Self::read(&tensor));
         Self::free(tensor);
         number

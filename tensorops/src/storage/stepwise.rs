@@ -80,7 +80,7 @@ fn run<K: Storage, T: Scalar>(
         let beta = std::mem::replace(&mut beta, constant::<K, T>(T::one()));
         let term = Term::<K, T> { schedule, steps, operands: sum.operands };
         match (T::INTEGER, weight.unfolded) {
-            (true, [_, ..]) => term.add_divided(target, weight, beta, context),
+            (true, [_, ..]) => term.add_scaled(target, weight, beta, context),
             _ if has_empty_axis && schedule.is_zero(steps) => {
                 term.add_nothing(target, weight, beta, context)
             }

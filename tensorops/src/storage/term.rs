@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::powers::{self, Powers};
-use super::{Coefficient, Input, Layout, Lifetime, Output, Storage, Weight};
+use super::{Coefficient, Input, Layout, Lifetime, Output, Scaling, Storage, Weight};
 use crate::context::Context;
 use crate::error::Error;
 use crate::notation::Axes;
@@ -51,6 +51,24 @@ pub(crate) fn scaled<K: Storage, T: Scalar>(
     let input = Input { tensor, labels, conj: false };
     K::add(Output { tensor: &mut K::write(&mut copy), labels, alpha, beta }, input, context)?;
     Ok(copy)
+}
+
+/// Multiplies a temporary by each factor among `scalars`, and then divides it by each divisor.
+pub(crate) fn scaled_in_turns<K: Storage, T: Scalar>(
+    mut value: K::Owned<T>,
+    scalars: &[Scaling<K::Coefficient<T>>],
+    context: &mut Context,
+) -> Result<K::Owned<T>, Error> {
+    for factor in scalars.iter().filter(|scalar| !scalar.divides) {
+        let mut next = K::alloc(K::layout(&K::read(&value)).shape, Lifetime::Temporary)?;
+        let factors = [factor.number.clone(), constant::<K, T>(T::zero())];
+        add_whole::<K, T>(&mut K::write(&mut next), factors, value, context)?;
+        value = next;
+    }
+    for divisor in scalars.iter().filter(|scalar| scalar.divides) {
+        K::divide(&mut value, &divisor.number)?;
+    }
+    Ok(value)
 }
 
 /// A temporary of `2^exponent * tensor`, for an exponent of any size.
@@ -134,18 +152,16 @@ impl<K: Storage, T: Scalar> Term<'_, '_, K, T> {
         Ok(value)
     }
 
-    /// For integers. The divisors take turns, since their product may overflow.
-    pub fn add_divided(
+    /// For integers whose scalars do not fold.
+    pub fn add_scaled(
         &self,
         target: &mut K::Mut<'_, T>,
         weight: &Weight<'_, K::Coefficient<T>>,
         beta: K::Coefficient<T>,
         context: &mut Context,
     ) -> Result<(), Error> {
-        let mut value = self.finished(weight.alpha.clone(), &mut [], context)?;
-        for divisor in weight.unfolded.iter().filter(|scalar| scalar.divides) {
-            K::divide(&mut value, &divisor.number)?;
-        }
+        let value = self.finished(weight.alpha.clone(), &mut [], context)?;
+        let value = K::scale_integers(value, weight.unfolded, context)?;
         add_whole::<K, T>(target, [constant::<K, T>(T::one()), beta], value, context)
     }
 

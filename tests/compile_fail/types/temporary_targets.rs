@@ -7,4 +7,15 @@ fn values(v: &mut Var<f64, Ix2>, p: &Var<f64, Ix1>, a: &Array2<f64>) {
     tensor!(a.clone()[i,j] -= a[i,j]);
 }
 
+struct Model {
+    a: Array2<f64>,
+    layers: Vec<Array2<f64>>,
+}
+
+fn fields(make: fn() -> Model, a: &Array2<f64>) {
+    tensor!(make().a[i,j] = a[i,j]);
+    tensor!(make().a[i,j] := a[i,j]);
+    tensor!(make().layers[0][i,j] += a[i,j]);
+}
+
 fn main() {}
