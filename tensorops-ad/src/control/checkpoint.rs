@@ -1,5 +1,7 @@
 //! Trades memory for a second evaluation.
 
+use std::sync::OnceLock;
+
 use tensorops::Error;
 
 use super::{Outcome, alike, closure, shapes, values_of, without_captures};
@@ -49,6 +51,7 @@ where
         inputs: values_of(&nodes),
         run: Deferred::new(Box::new(move |nodes| Ok(nodes_of(&run(nodes)?)))),
         history,
+        recorded: Deferred::new(OnceLock::new()),
     });
     let chosen = recorded.into_iter().zip(outputs).zip(tracked);
     Ok(with_nodes(
@@ -63,6 +66,9 @@ struct Checkpoint {
     inputs: Vec<Value>,
     run: Deferred<Box<Run>>,
     history: History,
+    /// The arguments and results of the run that a recorded gradient refers to, if that has a kink: a
+    /// branch tells kinks apart by their vertices.
+    recorded: Deferred<OnceLock<[Vec<Node>; 2]>>,
 }
 
 impl Rule for Checkpoint {
@@ -73,7 +79,13 @@ impl Rule for Checkpoint {
             true => Node::arguments(inputs.clone(), |place| inputs[place].is_tracked()),
             false => Node::stand_ins(&inputs),
         };
-        let outputs = (self.run)(&arguments)?;
+        let [arguments, outputs] = match self.recorded.get() {
+            Some(run) => run.clone(),
+            None => [arguments.clone(), (self.run)(&arguments)?],
+        };
+        if pull.is_recording() && self.history.has_kink {
+            self.recorded.get_or_init(|| [arguments.clone(), outputs.clone()]);
+        }
         let forms = pull.output_forms().iter().enumerate();
         let first = Vec::from_iter(forms.map(|(n, form)| pull.output(n, &Value::zeros_like(form))));
         if !alike(&first, &outputs) {

@@ -1,7 +1,5 @@
 //! When an iteration has come close enough to its limit.
 
-use std::collections::VecDeque;
-
 use tensorops::Error;
 
 use crate::failure::refuse;
@@ -9,8 +7,13 @@ use crate::graph::Node;
 
 /// A step of this many roundings of the state says nothing about the rate.
 const ROUNDINGS: f64 = 16.0;
-/// Two steps whose angle has a smaller squared sine show no second mode above rounding.
-const MIN_SQUARED_SINE: f64 = 1e-10;
+/// The longest last step, as a share of the state, within a thousandth and a tenth of the tolerance.
+const SHORT_STEP: f64 = 1e-9;
+/// Steps that would take more than this many to die away are taken not to shrink.
+const STEADY: f64 = 1e6;
+/// A cotangent along a gauge direction never decays, and has no effect. So a slow mode of the backward
+/// series counts for at most this many terms.
+const MAX_TERMS: f64 = 1e4;
 
 /// When [`fixed_point`](crate::fixed_point) stops, forward and backward.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +24,11 @@ pub struct Until {
 }
 
 impl Until {
-    /// Until the state is within `tolerance` times its norm of the limit, as the last steps foretell it,
-    /// in at most 1,000 steps. If the limit is 0, the state shrinks by the square of `tolerance`.
+    /// Until the state is within `tolerance` times its norm of the limit, in at most 1,000 steps.
+    ///
+    /// The distance is foretold by the rate at which the steps shrink. So that a slow mode shows, the
+    /// last step must also be 10 times shorter than a tolerance of 1e-8 or less, and 1,000 times shorter
+    /// than one of 1e-6 or more. A state whose limit is 0 takes all its steps, or underflows.
     pub const fn tolerance(tolerance: f64) -> Self {
         Self { tolerance, max_steps: 1000 }
     }
@@ -43,31 +49,33 @@ impl From<f64> for Until {
 /// Judges the steps of one iteration.
 pub(super) struct Progress {
     until: Until,
-    pass: &'static str,
-    /// The most times its last step that the state is taken to be from the limit.
-    max_remaining: f64,
+    /// Whether the changes are differences of rounded states, and not the terms of a series.
+    is_forward: bool,
     steps: usize,
-    /// The changes of the last three steps, the newest first.
-    changes: VecDeque<Vec<Node>>,
+    greatest_size: f64,
+    trend: Trend,
+    walk: Walk,
+    /// How many steps were a few roundings long.
+    crawled: usize,
 }
 
 impl Progress {
     pub fn forward(until: Until) -> Self {
-        let changes = VecDeque::new();
-        Self { until, pass: "forward", max_remaining: f64::INFINITY, steps: 0, changes }
+        let (trend, walk) = (Trend::default(), Walk::default());
+        Self { until, is_forward: true, steps: 0, greatest_size: 0.0, trend, walk, crawled: 0 }
     }
 
-    /// Rounding leaves a trace of cotangent along the gauge directions of a state, which never decays
-    /// and has no effect. So a slow mode counts for at most 10,000 steps.
     pub fn backward(until: Until) -> Self {
-        Self { pass: "backward", max_remaining: 1e4, ..Self::forward(until) }
+        Self { is_forward: false, ..Self::forward(until) }
     }
 
     /// Whether the state is near its limit, beside `size`, after a step that made this `change`, or none if
     /// it changed the shapes. It fails if there is no hope left.
     pub fn has_converged(&mut self, change: Option<Vec<Node>>, size: f64) -> Result<bool, Error> {
         self.steps += 1;
-        let (Until { tolerance, max_steps }, pass, steps) = (self.until, self.pass, self.steps);
+        self.greatest_size = self.greatest_size.max(size);
+        let (Until { tolerance, max_steps }, steps) = (self.until, self.steps);
+        let pass = if self.is_forward { "forward" } else { "backward" };
         let length = change.as_ref().map(Node::joint_size);
         if !size.is_finite() || length.is_some_and(|length| !length.is_finite()) {
             refuse!(
@@ -76,7 +84,7 @@ impl Progress {
             );
         }
         let Some((change, length)) = change.zip(length) else {
-            self.changes.clear();
+            (self.trend, self.walk) = Default::default();
             if steps >= max_steps {
                 refuse!(
                     Convergence,
@@ -86,53 +94,132 @@ impl Progress {
             return Ok(false);
         };
         let epsilon = change.iter().map(|node| node.kind().epsilon()).fold(0.0, f64::max);
-        self.changes.truncate(2);
-        self.changes.push_front(change);
-        let is_short = length <= tolerance * size;
-        if is_short && length <= ROUNDINGS * epsilon * size || length == 0.0 {
+        let distance = length * self.remaining(length, size, epsilon);
+        // A slow mode hides behind fast ones until their steps are as short as its own.
+        let short = SHORT_STEP.clamp(tolerance / 1e3, tolerance / 10.0).max(4.0 * epsilon) * size;
+        let allowed = tolerance * size;
+        if distance <= allowed && length <= short
+            || self.walk.wanders(change, length, allowed, short)
+        {
+            return self.check_rounding(epsilon).map(|()| true);
+        }
+        if self.is_forward && self.ends_at_zero(size, distance, epsilon) {
             return Ok(true);
         }
-        if !is_short && steps < max_steps {
-            return Ok(false);
-        }
-        let distance = length * self.remaining().clamp(1.0, self.max_remaining);
-        if distance > tolerance * size && steps >= max_steps {
+        if steps >= max_steps {
             refuse!(
                 Convergence,
                 "the {pass} iteration of `fixed_point` did not converge in {steps} steps: the last relative \
-                 change was {:.1e}, which leaves about {:.1e} to go, and the tolerance is {tolerance:.1e}",
+                 change was {:.1e}, which leaves about {:.1e} to go, and a tolerance of {tolerance:.1e} needs \
+                 a change under {:.1e}: raise `Until::max_steps`",
                 length / size,
-                distance / size
+                distance / size,
+                short.min(allowed) / size
             );
         }
-        Ok(distance <= tolerance * size)
+        Ok(false)
     }
 
-    /// The sum of all changes to come, in lengths of the last.
-    ///
-    /// It is the greater of two extrapolations: `d2 = r d1`, and `d2 = a d1 + b d0`, which finds a slow
-    /// mode while a fast one still outweighs it.
-    fn remaining(&self) -> f64 {
-        let Ok(changes) = <[&Vec<Node>; 3]>::try_from(Vec::from_iter(&self.changes)) else {
-            return f64::INFINITY;
-        };
-        let unit = Node::joint_size(changes[0]).recip();
-        let in_double = |node: &Node| node.clone().cast(node.kind().double()).scaled(unit);
-        let [d2, d1, d0] = changes.map(|change| Vec::from_iter(change.iter().map(in_double)));
-        let dot = |x: &[Node], y: &[Node]| {
-            x.iter().zip(y).map(|(x, y)| x.inner(y).value.first().re).sum::<f64>()
-        };
-        let [g00, g01, g11, g02, g12] =
-            [(&d0, &d0), (&d0, &d1), (&d1, &d1), (&d0, &d2), (&d1, &d2)].map(|(x, y)| dot(x, y));
-        let rate = g12 / g11;
-        let one_mode = if rate < 1.0 { rate.abs() / (1.0 - rate) } else { f64::INFINITY };
-        let determinant = g00 * g11 - g01 * g01;
-        if determinant <= MIN_SQUARED_SINE * g00 * g11 {
-            return one_mode;
+    /// The sum of all changes to come, in units of this last `length`, and at least one.
+    fn remaining(&mut self, length: f64, size: f64, epsilon: f64) -> f64 {
+        let is_rounded = self.is_forward && length >= epsilon * size / 4.0;
+        self.crawled += usize::from(is_rounded && length <= ROUNDINGS * epsilon * size);
+        let rounding = if is_rounded { epsilon * size / 2.0 } else { 0.0 };
+        let [short_run, long_run] =
+            self.trend.after(length, rounding).map(|rate| match rate < 1.0 {
+                true => (rate / (1.0 - rate)).max(1.0),
+                false => f64::INFINITY,
+            });
+        // Rounding leaves a steady trace along the gauge directions of a state. In a single-precision
+        // state, a true slow mode can be as short.
+        let trace = ROUNDINGS * size * if self.is_forward { f64::EPSILON } else { epsilon };
+        if length <= trace {
+            return if long_run > STEADY { 1.0 } else { long_run };
         }
-        let (a, b) = ((g12 * g00 - g02 * g01) / determinant, (g02 * g11 - g12 * g01) / determinant);
-        // The changes to come add up to ((a + b) d2 + b d1) / (1 - a - b), and d2 has length 1.
-        let squared = (a + b).powi(2) + 2.0 * (a + b) * b * g12 + b * b * g11;
-        one_mode.max(squared.max(0.0).sqrt() / (1.0 - a - b).abs())
+        short_run.max(long_run).min(if self.is_forward { f64::INFINITY } else { MAX_TERMS })
+    }
+
+    /// Fails if the state has stopped only because its steps were rounded away. A mode that is n steps
+    /// from its limit shrinks from 16 roundings to half of one in n ln 32 steps, and then stops.
+    fn check_rounding(&self, epsilon: f64) -> Result<(), Error> {
+        let distance = self.crawled as f64 / (2.0 * ROUNDINGS).ln() * epsilon / 2.0;
+        if distance > self.until.tolerance.max(ROUNDINGS * epsilon) {
+            refuse!(
+                Convergence,
+                "rounding stops the iteration of `fixed_point` about {distance:.1e} from its limit, and the \
+                 tolerance is {:.1e}: raise that, take longer steps, or use a higher precision",
+                self.until.tolerance
+            );
+        }
+        Ok(())
+    }
+
+    /// A state on its way to 0 looks like one on its way to a tiny limit, so it gets every step there is.
+    fn ends_at_zero(&self, size: f64, distance: f64, epsilon: f64) -> bool {
+        let Until { tolerance, max_steps } = self.until;
+        let least =
+            if epsilon > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        let negligible = (tolerance * tolerance * self.greatest_size).min(tolerance);
+        let is_rounding = size <= (ROUNDINGS * epsilon * self.greatest_size).min(tolerance);
+        size < least && size <= negligible
+            || self.steps >= max_steps && (size.max(distance) <= negligible || is_rounding)
+    }
+}
+
+/// How fast the steps of an iteration shrink.
+#[derive(Default)]
+struct Trend {
+    steps: usize,
+    last: f64,
+    /// The last two steps whose numbers are powers of two, the older first, and their lengths.
+    marks: [(usize, f64); 2],
+}
+
+impl Trend {
+    /// The factor by which a step shrinks: at this one, and over the later half of them or more. It is
+    /// not below one at the first.
+    fn after(&mut self, length: f64, rounding: f64) -> [f64; 2] {
+        self.steps += 1;
+        if self.steps.is_power_of_two() {
+            self.marks = [self.marks[1], (self.steps, length)];
+        }
+        let (last, (step, marked)) = (std::mem::replace(&mut self.last, length), self.marks[0]);
+        let length = length + rounding;
+        [length / last, (length / marked).powf(((self.steps - step) as f64).recip())]
+    }
+}
+
+/// The path of a state over some steps. Where those are noise, their lengths show no rate.
+#[derive(Default)]
+struct Walk {
+    displacement: Vec<Node>,
+    length: f64,
+    steps: usize,
+    /// Each walk has twice the steps of the one before.
+    doublings: u32,
+}
+
+impl Walk {
+    /// Whether the state stays within `allowed`, turns back on itself, and drifts by at most `short` a step.
+    fn wanders(&mut self, change: Vec<Node>, length: f64, allowed: f64, short: f64) -> bool {
+        if length > allowed {
+            *self = Self::default();
+            return false;
+        }
+        self.displacement = match self.steps {
+            0 => change,
+            _ => change.into_iter().zip(&self.displacement).map(|(new, sum)| new + sum).collect(),
+        };
+        (self.length, self.steps) = (self.length + length, self.steps + 1);
+        let net = Node::joint_size(&self.displacement);
+        if net > allowed {
+            *self = Self::default();
+        } else if self.steps == 4 << self.doublings {
+            if net <= self.length / 2.0 && net <= short * self.steps as f64 {
+                return true;
+            }
+            *self = Self { doublings: self.doublings + 1, ..Self::default() };
+        }
+        false
     }
 }

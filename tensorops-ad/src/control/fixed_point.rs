@@ -48,24 +48,14 @@ where
         );
     }
     let (mut state, constants) = (start.detach(), parameters.detach());
-    let mut advance = |state: &X::Owned| {
-        without_captures("fixed_point", step(state, &constants).into_result()?, &[])
-    };
-    let (mut progress, mut greatest_size, mut ends_at_zero) =
-        (Progress::forward(until), 0.0_f64, false);
+    let mut progress = Progress::forward(until);
     loop {
-        let next = advance(&state)?;
+        let next = without_captures("fixed_point", step(&state, &constants).into_result()?, &[])?;
         let (old, new) = (nodes_of(&state), nodes_of(&next));
         let change = alike(&old, &new)
             .then(|| old.into_iter().zip(&new).map(|(old, new)| old - new).collect());
         state = next;
-        let size = Node::joint_size(&new);
-        greatest_size = greatest_size.max(size);
-        // A state on its way to 0 is measured beside what it was. One that has overshot shrinks too.
-        let floor = until.tolerance * greatest_size;
-        ends_at_zero =
-            size < floor && (ends_at_zero || size > 0.0 && shrinks_near_zero(&state, &mut advance));
-        if progress.has_converged(change, if ends_at_zero { floor } else { size })? {
+        if progress.has_converged(change, Node::joint_size(&new))? {
             break;
         }
     }
@@ -93,18 +83,4 @@ where
         );
     }
     Ok(with_nodes(&state, Implicit { x, p, next, until }.attach(&outer)))
-}
-
-/// Whether a step shrinks a copy of `state` that is scaled to near the end of the range of its numbers.
-fn shrinks_near_zero<X: Tree<Owned = X>>(
-    state: &X,
-    step: &mut impl FnMut(&X) -> Result<X, Error>,
-) -> bool {
-    let nodes = nodes_of(state);
-    // Squares of such a norm are still in range.
-    let is_single = nodes.iter().any(|node| node.kind().epsilon() > f64::EPSILON);
-    let (size, tiny) = (Node::joint_size(&nodes), if is_single { 1e-17 } else { 1e-150 });
-    let tiny = size.min(tiny);
-    let scaled = nodes.into_iter().map(|node| node.scaled(size.recip()).scaled(tiny));
-    step(&with_nodes(state, scaled)).is_ok_and(|next| Node::joint_size(&nodes_of(&next)) <= tiny)
 }

@@ -50,21 +50,59 @@ impl Implicit {
         &self,
         tape: &'t Tape<'t>,
         seeds: Parts,
+        reads: &[Option<Node>],
         sweep: Sweep<'_>,
     ) -> Result<Cotangents<'t>, Error> {
-        tape.pull(self.next.iter().zip(seeds).filter_map(|(next, seed)| Some((next, seed?))), sweep)
+        let placed = |parts: Parts| self.next.iter().zip(parts).filter_map(|(y, g)| Some((y, g?)));
+        tape.pull_with_reads(placed(seeds), placed(reads.to_vec()), sweep)
+    }
+
+    /// The entries of the state that these depend on through any number of steps, in [`Channel::Reads`].
+    fn all_reads(&self, mut reads: Parts) -> Result<Parts, Error> {
+        if reads.iter().all(Option::is_none) {
+            return Ok(reads);
+        }
+        let (tape, sweep) = (Tape::between(&self.next, &self.x), Sweep::plain(false));
+        let unread = |reads: &Parts| {
+            Node::joint_size(&Vec::from_iter(
+                or_zeros(reads.clone(), &self.x).iter().map(Node::where_zero),
+            ))
+        };
+        loop {
+            let found = self.pull_step(
+                &tape,
+                reads.clone(),
+                &[],
+                Sweep { channel: Channel::Reads, ..sweep },
+            )?;
+            let more = Vec::from_iter(
+                reads.iter().zip(&self.x).map(|(old, x)| plus(old.clone(), found.of(x))),
+            );
+            if unread(&more) == unread(&reads) {
+                return Ok(or_zeros(more, &self.x).into_iter().map(Some).collect());
+            }
+            reads = more;
+        }
     }
 
     /// Solves y = g + (df/dx)ᵀ y by summing its series, to the tolerance beside y or `floor`.
-    fn adjoint(&self, g: &[Option<Node>], floor: f64, sweep: Sweep<'_>) -> Result<Parts, Error> {
+    fn adjoint(
+        &self,
+        g: &[Option<Node>],
+        reads: &[Option<Node>],
+        floor: f64,
+        sweep: Sweep<'_>,
+    ) -> Result<Parts, Error> {
         let mut term: Parts = g.iter().map(|g| g.as_ref().map(Node::detached)).collect();
         let (mut y, tape) = (term.clone(), Tape::between(&self.next, &self.x));
         let mut progress = Progress::backward(self.until);
         // The terms may cancel to nothing.
         let floor = floor.max(self.until.tolerance * Node::joint_size(y.iter().flatten()));
         loop {
-            term =
-                each_of(&self.pull_step(&tape, term, Sweep { checks: false, ..sweep })?, &self.x);
+            term = each_of(
+                &self.pull_step(&tape, term, reads, Sweep { checks: false, ..sweep })?,
+                &self.x,
+            );
             y = y.into_iter().zip(&term).map(|(y, term)| plus(y, term.clone())).collect();
             let size = Node::joint_size(y.iter().flatten()).max(floor);
             if progress.has_converged(Some(or_zeros(term.clone(), &self.x)), size)? {
@@ -94,9 +132,9 @@ impl Implicit {
         let care = pull.sweep.care;
         let in_channel = |channel| Sweep { channel, care, ..Sweep::plain(false) };
         let floor = Node::joint_size(tolerances.iter().flatten()) / share;
-        let doubts = self.adjoint(&doubts, floor, in_channel(Channel::Doubt))?;
-        let doubts = self.pull_step(tape, doubts, in_channel(Channel::Doubt))?;
-        let tolerances = self.pull_step(tape, tolerances, in_channel(Channel::Tolerance))?;
+        let doubts = self.adjoint(&doubts, &[], floor, in_channel(Channel::Doubt))?;
+        let doubts = self.pull_step(tape, doubts, &[], in_channel(Channel::Doubt))?;
+        let tolerances = self.pull_step(tape, tolerances, &[], in_channel(Channel::Tolerance))?;
         let weight = (share / (DOUBT_MARGIN * self.until.tolerance)).min(1.0);
         for (input, p) in self.p.iter().enumerate() {
             let [doubt, tolerance] = found.doubt_of(p);
@@ -114,13 +152,16 @@ impl Implicit {
         tape: &Tape<'_>,
         g: Vec<Node>,
         y: Vec<Node>,
+        reads: &[Option<Node>],
     ) -> Result<Vec<Node>, Error> {
         let (inner_g, y) = (cut_off(&g), leaves_of(&y, closure()));
         let x_and_p = [&self.x[..], &self.p].concat();
         let sweep =
             Sweep { recording: true, care: Care::Quick, checks: false, rerun: None, ..pull.sweep };
-        let mut next =
-            each_of(&self.pull_step(tape, y.iter().cloned().map(Some).collect(), sweep)?, &x_and_p);
+        let mut next = each_of(
+            &self.pull_step(tape, y.iter().cloned().map(Some).collect(), reads, sweep)?,
+            &x_and_p,
+        );
         next.iter_mut()
             .zip(&inner_g)
             .for_each(|(next, g)| *next = plus(next.take(), Some(g.clone())));
@@ -138,16 +179,28 @@ impl Rule for Deferred<Implicit> {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let is_recorded = pull.is_recording() || pull.has_tracked_cotangent();
         let (g, sweep) = (pull.cotangents(), Sweep { recording: false, rerun: None, ..pull.sweep });
-        let y = self.adjoint(&g, 0.0, sweep)?;
+        let reads = self.all_reads((0..g.len()).map(|n| pull.reads(n).cloned()).collect())?;
+        let y = match sweep.channel {
+            Channel::Reads => self.all_reads(g.clone())?,
+            _ => self.adjoint(&g, &reads, 0.0, sweep)?,
+        };
         let wanted = if is_recorded { self.p.clone() } else { pull.wanted(&self.p) };
         let tape = Tape::between(&self.next, &[&self.x[..], &wanted].concat());
-        let found = self.pull_step(&tape, y.clone(), sweep)?;
+        let found = self.pull_step(&tape, y.clone(), &reads, sweep)?;
         pull.adopt_assumptions(&found);
         self.pass_doubts(pull, &tape, &found)?;
         let parts = if is_recorded {
-            let gradient =
-                self.recorded_gradient(pull, &tape, or_zeros(g, &self.x), or_zeros(y, &self.x))?;
+            let gradient = self.recorded_gradient(
+                pull,
+                &tape,
+                or_zeros(g, &self.x),
+                or_zeros(y, &self.x),
+                &reads,
+            )?;
             gradient.into_iter().map(Some).collect()
+        } else if sweep.channel == Channel::Reads {
+            // A recorded gradient gives a cotangent to what is not read, too.
+            or_zeros(each_of(&found, &self.p), &self.p).into_iter().map(Some).collect()
         } else {
             each_of(&found, &self.p)
         };
@@ -157,9 +210,5 @@ impl Rule for Deferred<Implicit> {
 
     fn history(&self) -> History {
         History::of(&self.next).join(closure())
-    }
-
-    fn reads_everything(&self) -> bool {
-        true
     }
 }

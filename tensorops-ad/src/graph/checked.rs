@@ -3,7 +3,7 @@
 use num_complex::Complex64;
 use tensorops::{Error, ErrorKind};
 
-use super::{Assumption, Care, Cotangents, Edge, History, Node, Sweep, Tape};
+use super::{Assumption, Branch, Care, Cotangents, Edge, History, Node, Sweep, Tape};
 use crate::value::Value;
 
 /// One request for derivatives.
@@ -40,7 +40,9 @@ impl<'a> Request<'a> {
     }
 
     fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
-        let (mut care, mut masks) = (Care::Quick, false);
+        let history = History::of(self.roots);
+        // A later sweep cannot tell which zeros of this one's cotangents stood for entries not read.
+        let (mut care, mut masks) = (Care::Quick, self.recording && history.is_near_pole);
         let result = if History::of(self.roots).branches { self.size() } else { 0.0 };
         loop {
             let sweep = Sweep {
@@ -50,13 +52,23 @@ impl<'a> Request<'a> {
                 result,
                 ..Sweep::plain(self.recording || care > Care::Quick)
             };
-            let reads = self.seeded().filter(|_| masks).map(|(root, seed)| (root, reads_of(&seed)));
-            let mut found = tape.pull_with_reads(self.seeded(), reads, sweep)?;
+            let reads = || self.seeded().filter(|_| masks).map(|(root, g)| (root, reads_of(&g)));
+            let pull = |sweep: Sweep<'_>| tape.pull_with_reads(self.seeded(), reads(), sweep);
+            let found = match history.has_kinked_gradient {
+                true => Branch::mean(sweep, &pull),
+                false => pull(sweep),
+            };
             // An entry that is not read has a cotangent of 0, which an infinite derivative makes NaN.
-            if !masks && History::of(self.roots).may_be_singular && found.has_nan() {
+            // That also ends the iteration of a fixed point.
+            let diverges = |error: &Error| error.kind() == ErrorKind::Convergence;
+            if !masks
+                && history.may_be_singular
+                && found.as_ref().map_or_else(diverges, Cotangents::has_nan)
+            {
                 masks = true;
                 continue;
             }
+            let mut found = found?;
             if !found.side.assumed.is_empty() && self.doubts_prove_true(&found) {
                 care = next_care(&found, care)?;
                 continue;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tensorops::Error;
+use tensorops::{Error, ErrorKind};
 
 use super::checked::Request;
 use super::node::Vertex;
@@ -17,9 +17,26 @@ pub(crate) fn push_forward(
     tangents: Vec<Node>,
     roots: &[Node],
 ) -> Result<Vec<Option<Node>>, Error> {
-    if History::of(roots).branches {
+    let history = History::of(roots);
+    if history.branches {
         return transposed_sweep(leaves, tangents, roots);
     }
+    // An infinite tangent ends the iteration of a fixed point. Only a reverse sweep knows if it is read.
+    let kept = (history.has_closure && history.may_be_singular).then(|| tangents.clone());
+    match (in_order(leaves, tangents, roots), kept) {
+        (Err(error), Some(kept)) if error.kind() == ErrorKind::Convergence => {
+            transposed_sweep(leaves, kept, roots)
+        }
+        (result, _) => result,
+    }
+}
+
+/// The same, one vertex at a time.
+fn in_order(
+    leaves: &[Node],
+    tangents: Vec<Node>,
+    roots: &[Node],
+) -> Result<Vec<Option<Node>>, Error> {
     let tape = Tape::between(roots, leaves);
     let (mut slots, mut readers) = (vec![None; tape.slots], vec![0_usize; tape.slots]);
     let read = tape.entries.iter().flat_map(|entry| &tape.places[entry.places()]).copied();

@@ -5,8 +5,14 @@
 pub(crate) struct History {
     /// A rule looks at the numbers of its cotangents, so it cannot be transposed at zero.
     pub branches: bool,
-    /// An elementwise rule has a derivative that may be infinite.
+    /// A rule has a derivative that may be infinite.
     pub may_be_singular: bool,
+    /// Such a rule is at a point where its value is finite, but a higher derivative may not be.
+    pub is_near_pole: bool,
+    /// `abs` or `norm` is at 0.
+    pub has_kink: bool,
+    /// So is a recorded gradient, whose own derivative needs a [`super::Branch`].
+    pub has_kinked_gradient: bool,
     /// Part of the computation is inside a closure, and is not in this graph.
     pub has_closure: bool,
     /// A leaf is known to be differentiated twice.
@@ -27,6 +33,9 @@ impl History {
         Self {
             branches: self.branches | other.branches,
             may_be_singular: self.may_be_singular | other.may_be_singular,
+            is_near_pole: self.is_near_pole | other.is_near_pole,
+            has_kink: self.has_kink | other.has_kink,
+            has_kinked_gradient: self.has_kinked_gradient | other.has_kinked_gradient,
             has_closure: self.has_closure | other.has_closure,
             second_order: self.second_order | other.second_order,
             has_limit: self.has_limit | other.has_limit,

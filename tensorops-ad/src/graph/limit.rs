@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tensorops::Error;
 
 use super::checked::Request;
-use super::{Channel, Edge, History, Node, Pull, Push, Rerun, Rule, Tape};
+use super::{Channel, History, Node, Pull, Push, Rerun, Rule};
 use crate::value::Value;
 
 impl Pull<'_> {
@@ -47,23 +47,6 @@ impl Pull<'_> {
         }
         let pulled = Vec::from_iter(inner(&roots, &seeds, outputs)?.into_iter().flatten());
         inner(&pulled, &vec![Some(direction); pulled.len()], &weights)
-    }
-
-    /// This vertex's only output, and those behind `g` of the rules that `is_twin` takes for the same operation.
-    pub fn twins<R: Rule>(
-        &self,
-        g: &Node,
-        value: &Value,
-        is_twin: impl Fn(&R) -> bool,
-    ) -> Vec<Node> {
-        let is_own = |edge: &Edge| std::sync::Arc::ptr_eq(&edge.vertex, self.vertex);
-        let is_twin = |edge: &Edge| edge.made_by().is_some_and(|made| is_twin(made.0));
-        let tape = Tape::to_ends(std::slice::from_ref(g), |edge| {
-            is_twin(edge) || edge.vertex.depth < self.vertex.depth
-        });
-        let twins = tape.targets().filter(|edge| is_twin(edge) && !is_own(edge));
-        let twins = twins.map(|edge| Node { value: value.clone(), edge: Some(edge.clone()) });
-        twins.chain([self.output(0, value)]).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The graph of recorded operations, and the sweeps over it. It knows no operation's rule.
 
 mod assumption;
+mod branch;
 mod checked;
 mod deferred;
 mod forward;
@@ -13,6 +14,7 @@ mod sweep;
 mod tape;
 
 pub(crate) use assumption::{Assumption, reference};
+pub(crate) use branch::Branch;
 pub(crate) use checked::{pull_back, pull_back_to_leaves};
 pub(crate) use deferred::Deferred;
 pub(crate) use forward::push_forward;

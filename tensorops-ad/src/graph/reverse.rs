@@ -43,13 +43,14 @@ impl Tape<'_> {
     }
 
     /// [`Self::pull`] beside [`Channel::Reads`], if `reads` has seeds for that.
-    pub(super) fn pull_with_reads<'r>(
+    pub fn pull_with_reads<'r>(
         &self,
         seeds: impl IntoIterator<Item = (&'r Node, Node)>,
         reads: impl IntoIterator<Item = (&'r Node, Node)>,
         sweep: Sweep<'_>,
     ) -> Result<Cotangents<'_>, Error> {
         let (mut slots, mut side) = (vec![None; self.slots], SideChannels::new(self.slots));
+        let sweep = Sweep { has_nested_targets: self.has_nested_targets, ..sweep };
         let placed = |(root, seed): (&Node, Node)| Some((self.slot(root)?, seed));
         for (slot, seed) in seeds.into_iter().filter_map(placed) {
             accumulate(&mut slots[slot], seed);

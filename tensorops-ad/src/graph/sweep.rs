@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::Node;
+use super::{Branch, Node};
 
 /// What the cotangents of a sweep stand for. Every channel runs through the same rules.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,6 +53,9 @@ pub(crate) struct Sweep<'a> {
     /// are only its rounding, and their own size says nothing.
     pub result: f64,
     pub rerun: Option<&'a Rerun<'a>>,
+    pub branch: Option<&'a Branch>,
+    /// Whether one of its targets lies behind another.
+    pub has_nested_targets: bool,
 }
 
 impl Sweep<'_> {
@@ -66,6 +69,8 @@ impl Sweep<'_> {
             allows_limits: false,
             result: 0.0,
             rerun: None,
+            branch: None,
+            has_nested_targets: false,
         }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Tape<'a> {
     /// The slot of each input of each entry, if it is on such a path.
     pub(super) places: Vec<Option<usize>>,
     pub(super) slots: usize,
+    /// Whether one target lies behind another.
+    pub(super) has_nested_targets: bool,
     /// The first slot of each visited vertex that more than one edge leads to.
     shared: FxHashMap<usize, Option<usize>>,
 }
@@ -85,6 +87,7 @@ impl<'a> Tape<'a> {
             entries: Vec::with_capacity(16),
             places: Vec::with_capacity(32),
             slots: 0,
+            has_nested_targets: false,
             shared: FxHashMap::with_capacity_and_hasher(14, Default::default()),
         };
         let mut path = Vec::with_capacity(16);
@@ -148,7 +151,9 @@ impl<'a> Tape<'a> {
     fn leave(&mut self, visit: &Visit<'a>) {
         let &Visit { edge, first_place, own_place, is_target, .. } = visit;
         let entry = Entry { edge, first_slot: self.slots, first_place, is_target };
-        let needed = entry.is_target || self.places[entry.places()].iter().any(Option::is_some);
+        let leads_on = self.places[entry.places()].iter().any(Option::is_some);
+        self.has_nested_targets |= is_target && leads_on;
+        let needed = is_target || leads_on;
         let first_slot = needed.then_some(self.slots);
         if needed {
             self.slots = entry.slots().end;

@@ -8,7 +8,7 @@ use tensorops::storage::Input;
 use tensorops::{Context, Error, Kernel};
 
 use crate::failure::OrPanic;
-use crate::graph::{Edge, Node, Pull, Push, Rule};
+use crate::graph::{Channel, Edge, History, Node, Pull, Push, Rule};
 use crate::value::{Axes, Form, Source, Value};
 
 const ONE: Complex64 = Complex64::ONE;
@@ -210,6 +210,35 @@ impl Einstein {
             &mut Context::pooled().with_kernel(self.kernel),
         )
     }
+
+    /// The cotangent of one operand, if the other, `b`, is not finite. Such an entry of `b` counts only
+    /// where it meets an entry of `g` that is read.
+    #[cold]
+    fn read_part(
+        &self,
+        pull: &mut Pull<'_>,
+        side: usize,
+        g: &Node,
+        b: &Node,
+    ) -> Result<Node, Error> {
+        let ((output, labels), conj) = (self.labels(), self.conj[side]);
+        let (form, alpha) = (pull.sum(side).1.packed(g.kind()), self.alpha);
+        let product = |g: &Node, b: &Node| {
+            let (mut sum, b) = (None, b.labelled(labels[1 - side], conj == self.conj[1 - side]));
+            let alpha = if conj { alpha } else { alpha.conj() };
+            self.add((&mut sum, &form), labels[side], alpha, (g.labelled(output, conj), Some(b)))?;
+            Ok::<_, Error>(sum.expect("it was just written"))
+        };
+        let is_finite = b.detached().scaled(0.0).where_zero();
+        let finite = product(g, &b.clone().only_where(&is_finite.value))?;
+        let Some(reads) = pull.reads(0) else {
+            return Ok(finite);
+        };
+        let is_read = reads.where_zero().where_zero().cast(g.kind());
+        let meetings = product(&is_read, &is_finite.where_zero())?;
+        let whole = product(g, b)?.only_where(&meetings.value);
+        Ok(finite.only_where(&meetings.where_zero().value) + &whole)
+    }
 }
 
 impl Rule for Einstein {
@@ -217,6 +246,13 @@ impl Rule for Einstein {
         let (g, (output, labels)) = (pull.cotangent(), self.labels());
         for (side, other) in [(0, 1), (1, 0)] {
             if !pull.wants(side) {
+                continue;
+            }
+            if (pull.sweep.channel == Channel::Reads || pull.reads(0).is_some())
+                && let Some(b) = self.kept[other].as_ref().filter(|b| !b.is_finite())
+            {
+                let part = self.read_part(pull, side, &g, &pull.input(other, b))?;
+                pull.add(side, part);
                 continue;
             }
             // dA = conj(alpha) G conj(B), and the conjugate of that if A entered conjugated.
@@ -251,5 +287,10 @@ impl Rule for Einstein {
             self.add((&mut sum, push.form), output, self.alpha, operands).or_panic();
         }
         sum
+    }
+
+    #[inline]
+    fn history(&self) -> History {
+        History { may_be_singular: self.kept.iter().any(Option::is_some), ..History::default() }
     }
 }

@@ -6,7 +6,7 @@ use tensorops::num_traits::One;
 
 use super::pointwise::{Partials, Point, Pointwise};
 use crate::graph::Node;
-use crate::value::{Float, Value, dispatch};
+use crate::value::{Float, Kind, Value, dispatch};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Function {
@@ -53,6 +53,18 @@ fn compute(function: Function, x: Value) -> Value {
 
 impl Node {
     pub(crate) fn map(self, function: Function) -> Self {
+        let half = match function {
+            Function::Powi(n) if n > 0 && n % 2 == 0 => n / 2,
+            Function::Powf(p) if p > 0.0 && p % 2.0 == 0.0 => (p / 2.0) as i32,
+            _ => return self.mapped(function),
+        };
+        match self.smooth_square() {
+            Some(square) => self.mapped(function).or_smoothly(square.mapped(Function::Powi(half))),
+            None => self.mapped(function),
+        }
+    }
+
+    fn mapped(self, function: Function) -> Self {
         let reads_result = matches!(function, Function::Sqrt | Function::Exp | Function::Tanh);
         let reads_input = !reads_result && !matches!(function, Function::Neg);
         let input = (reads_input && self.is_tracked()).then(|| self.value.clone());
@@ -76,6 +88,17 @@ impl Partials for Derivative {
 
     fn is_linear(&self) -> bool {
         self.kept.is_none()
+    }
+
+    fn is_near_pole(&self) -> bool {
+        let (Function::Sqrt | Function::Powf(_) | Function::Powi(..0), Some(kept)) =
+            (self.function, &self.kept)
+        else {
+            return false;
+        };
+        // Below this, the third power of the reciprocal overflows.
+        let tiny = if kept.kind().real() == Kind::F32 { 1e-12 } else { 1e-102 };
+        dispatch!(kept.kind(), F => kept.any(|x: F| F::float_size(x) < tiny))
     }
 
     fn times(&self, _: usize, factor: Node, point: Point<'_>) -> Node {

@@ -1,7 +1,7 @@
 //! Keeps some entries, and sets the others to zero whatever they hold.
 
 use tensorops::Error;
-use tensorops::num_traits::Zero;
+use tensorops::num_traits::{One, Zero};
 
 use crate::graph::{Node, Pull, Push, Rule};
 use crate::value::{Value, dispatch};
@@ -15,6 +15,21 @@ impl Node {
             Value::zip(own, &sizes, |x: F, size: F| if size.is_zero() { size } else { x })
         });
         Self::record(value, [self.edge], |_| Masked(mask.clone()))
+    }
+
+    /// A real constant: one where this node is zero, and zero elsewhere.
+    pub(crate) fn where_zero(&self) -> Self {
+        let sizes = self.detached().abs().value;
+        dispatch!(sizes.kind(), F => sizes.map(|x: F| if x.is_zero() { F::one() } else { F::zero() })).into()
+    }
+
+    /// This part of a cotangent, without the entries that the result of the sweep does not read.
+    #[inline]
+    pub(super) fn only_read(self, pull: &Pull<'_>) -> Self {
+        match pull.reads(0) {
+            Some(reads) => self.only_where(&reads.value),
+            None => self,
+        }
     }
 }
 

@@ -12,6 +12,11 @@ pub(super) trait Partials: Send + Sync + 'static {
     /// Whether the derivatives read no value, and so are finite.
     fn is_linear(&self) -> bool;
 
+    /// See [`History::is_near_pole`].
+    fn is_near_pole(&self) -> bool {
+        false
+    }
+
     /// `factor` times the partial derivative by `input`, at `point`.
     fn times(&self, input: usize, factor: Node, point: Point<'_>) -> Node;
 }
@@ -47,10 +52,7 @@ impl<P: Partials> Rule for Pointwise<P> {
                 if pull.sweep.channel != Channel::Reads {
                     part = self.0.times(input, part, Point(Some(pull)));
                 }
-                if let Some(reads) = pull.reads(0) {
-                    part = part.only_where(&reads.value);
-                }
-                pull.add(input, part);
+                pull.add(input, part.only_read(pull));
             }
         }
         Ok(())
@@ -65,6 +67,7 @@ impl<P: Partials> Rule for Pointwise<P> {
 
     #[inline]
     fn history(&self) -> History {
-        History { may_be_singular: !self.0.is_linear(), ..History::default() }
+        let (may_be_singular, is_near_pole) = (!self.0.is_linear(), self.0.is_near_pole());
+        History { may_be_singular, is_near_pole, ..History::default() }
     }
 }

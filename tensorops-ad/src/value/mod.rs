@@ -75,10 +75,18 @@ impl Value {
         value
     }
 
+    /// Whether `test` holds for any of its numbers.
+    pub fn any<F: Float>(&self, test: impl Fn(F) -> bool) -> bool {
+        // An early exit would keep the loop from vectorising.
+        self.clone().into_plain().dense::<F>().iter().fold(false, |seen, &x| seen | test(x))
+    }
+
     pub fn has_nan(&self) -> bool {
-        let plain = self.clone().into_plain();
-        // Not `any`, whose early exit would keep the loop from vectorising.
-        dispatch!(plain.kind(), F => plain.dense::<F>().iter().fold(false, |seen, x| seen | x.is_nan()))
+        dispatch!(self.kind(), F => self.any(F::is_nan))
+    }
+
+    pub fn is_finite(&self) -> bool {
+        dispatch!(self.kind(), F => !self.any(|x: F| !x.is_finite()))
     }
 
     /// Zeros of a form's kind and shape, which take no memory.
@@ -89,13 +97,6 @@ impl Value {
     /// Another window on the same numbers.
     pub fn through(&self, window: Window) -> Self {
         Self { elements: self.elements.clone(), window }
-    }
-
-    /// Whether both are the same window on the same numbers, but for conjugation.
-    pub fn is_same(&self, other: &Self) -> bool {
-        Shared::ptr_eq(&self.elements, &other.elements)
-            && self.window.offset == other.window.offset
-            && self.form() == other.form()
     }
 
     /// Notes that the user wrote into a part of this writable value.
