@@ -18,6 +18,8 @@ extern crate self as tensorops_ad;
 mod control;
 mod failure;
 mod gradients;
+// Part of it serves only the decompositions.
+#[cfg_attr(not(feature = "linalg"), allow(dead_code))]
 mod graph;
 #[cfg(feature = "linalg")]
 mod linalg;

@@ -58,19 +58,6 @@ impl Pull<'_> {
         self.sweep.checks && self.wants(input)
     }
 
-    /// How many times `size`, that of a derivative by unit vectors, exceeds the result and the first such.
-    pub fn growth(&mut self, size: f64) -> f64 {
-        if self.side.first_size == 0.0 {
-            self.side.first_size = size;
-        }
-        size / self.side.first_size.max(self.sweep.result)
-    }
-
-    /// Has the sweep repeated with other rounding errors. If the results differ, it fails with this message.
-    pub fn fear_rounding(&mut self, failure: &'static str) {
-        self.side.feared = Some(failure);
-    }
-
     pub fn rng(&mut self) -> &mut Rng {
         &mut self.side.rng
     }

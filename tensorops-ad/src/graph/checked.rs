@@ -4,7 +4,8 @@ use num_complex::Complex64;
 use tensorops::{Error, ErrorKind};
 
 use super::{
-    Assumption, Care, Checked, Cotangents, Edge, History, Motion, Node, Sweep, Tape, Thresholds,
+    Assumption, Branch, Care, Checked, Cotangents, Edge, History, Motion, Node, Sweep, Tape,
+    Thresholds,
 };
 use crate::value::Value;
 
@@ -42,32 +43,38 @@ impl<'a> Request<'a> {
     }
 
     fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
-        let (mut care, mut masks) = (Care::Quick, false);
-        let History { branches, has_copies, .. } = History::of(self.roots);
-        let result = if branches { self.size() } else { 0.0 };
+        let history = History::of(self.roots);
+        // A later sweep cannot tell which zeros of this one's cotangents stood for entries not read.
+        let (mut care, mut masks) = (Care::Quick, self.recording && history.is_near_pole);
+        let result = if history.branches { self.size() } else { 0.0 };
         loop {
             let sweep = Sweep {
                 care,
                 checks: true,
                 allows_limits: self.allows_limits,
                 result,
-                measures: branches,
-                has_copies,
+                measures: history.branches,
+                has_copies: history.has_copies,
                 ..Sweep::plain(self.recording || care > Care::Quick)
             };
-            let reads = self.seeded().filter(|_| masks).map(|(root, seed)| (root, reads_of(&seed)));
-            let mut found = tape.pull_with_reads(self.seeded(), reads, sweep)?;
+            let found = self.sweep(tape, sweep, masks);
             // An entry that is not read has a cotangent of 0, which an infinite derivative makes NaN.
-            if !masks && History::of(self.roots).may_be_singular && found.has_nan() {
+            // That also ends the iteration of a fixed point.
+            let diverges = |error: &Error| error.kind() == ErrorKind::Convergence;
+            if !masks
+                && history.may_be_singular
+                && found.as_ref().map_or_else(diverges, Cotangents::has_nan)
+            {
                 masks = true;
                 continue;
             }
+            let mut found = found?;
             if !found.side.assumed.is_empty() && self.doubts_prove_true(&found) {
                 care = next_care(&found, care)?;
                 continue;
             }
             if let Some(failure) = found.side.feared
-                && !self.is_repeatable(&found, sweep)?
+                && !self.is_repeatable(&found, sweep, masks)?
             {
                 return Err(Error::new(ErrorKind::Gradient, failure));
             }
@@ -80,12 +87,32 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// One sweep, or the mean of two at a kink. With `masks`, entries that are not read get no cotangent.
+    fn sweep<'t>(
+        &self,
+        tape: &'t Tape<'t>,
+        sweep: Sweep<'_>,
+        masks: bool,
+    ) -> Result<Cotangents<'t>, Error> {
+        let reads = || self.seeded().filter(|_| masks).map(|(root, g)| (root, reads_of(&g)));
+        let pull = |sweep: Sweep<'_>| tape.pull_with_reads(self.seeded(), reads(), sweep);
+        match History::of(self.roots).has_kinked_gradient {
+            true => Branch::mean(sweep, &pull),
+            false => pull(sweep),
+        }
+    }
+
     /// Whether seeds that are scaled, and so round differently, give the same cotangents.
-    fn is_repeatable(&self, found: &Cotangents<'_>, sweep: Sweep<'_>) -> Result<bool, Error> {
+    fn is_repeatable(
+        &self,
+        found: &Cotangents<'_>,
+        sweep: Sweep<'_>,
+        masks: bool,
+    ) -> Result<bool, Error> {
         const FACTOR: f64 = 0.7;
-        let seeds = self.seeded().map(|(root, seed)| (root, seed.scaled(FACTOR)));
-        let sweep = Sweep { checks: false, recording: sweep.care > Care::Quick, ..sweep };
-        let again = found.tape.pull(seeds, sweep)?;
+        let seeds =
+            Vec::from_iter(self.seeds.iter().map(|seed| Some(seed.clone()?.scaled(FACTOR))));
+        let again = Request { seeds: &seeds, ..*self }.sweep(found.tape, sweep, masks)?;
         let [first, second] = [found, &again].map(|x| Vec::from_iter(x.at_targets(&x.slots)));
         let pairs = first.iter().zip(&second);
         let errors = pairs.map(|(x, y)| x.detached().scaled(FACTOR) - &y.detached());

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::Node;
+use super::{Branch, Node};
 
 /// What the cotangents of a sweep stand for. Every channel runs through the same rules.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +57,9 @@ pub(crate) struct Sweep<'a> {
     /// See [`super::History::has_copies`].
     pub has_copies: bool,
     pub rerun: Option<&'a Rerun<'a>>,
+    pub branch: Option<&'a Branch>,
+    /// Whether one of its targets lies behind another.
+    pub has_nested_targets: bool,
 }
 
 impl Sweep<'_> {
@@ -72,6 +75,8 @@ impl Sweep<'_> {
             measures: false,
             has_copies: false,
             rerun: None,
+            branch: None,
+            has_nested_targets: false,
         }
     }
 }
@@ -85,6 +90,8 @@ pub(super) struct SideChannels {
     pub assumed: Vec<(&'static str, Care)>,
     /// See [`super::Pull::growth`].
     pub first_size: f64,
+    /// See [`super::Pull::note_terms`].
+    pub noted_terms: f64,
     /// The error if rounding proves to have grown, where a rule fears that.
     pub feared: Option<&'static str>,
     pub slots: usize,
@@ -101,6 +108,7 @@ impl SideChannels {
             reads,
             assumed: Vec::new(),
             first_size: 0.0,
+            noted_terms: 0.0,
             feared: None,
             slots,
             rng: Rng::with_seed(0),

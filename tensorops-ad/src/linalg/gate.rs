@@ -12,13 +12,13 @@ use crate::value::{Form, Value};
 pub const DEPENDS_ON_BASIS: &str = "the result depends on the basis within a multiplet of equal values, which is \
     arbitrary and has no derivative: let the new bond enter only through its contraction";
 
-pub const LOST_DIGITS: &str = "this derivative has lost its digits: the vectors of tiny values pass from one \
-    decomposition into the next, and each magnifies their rounding. Use `split`, and keep a chain in canonical form";
+pub const LOST_DIGITS: &str = "this derivative has lost its digits, since a decomposition has tiny values or gaps \
+    that magnify rounding. Use `split`, keep a chain in canonical form, or drop tiny values with a `weight`";
 
 /// The size to judge a sum by, given that of its terms, which are derivatives by a turn of unit vectors.
 /// Terms far below the result may be nothing but its rounding.
 pub fn size_of_terms(pull: &Pull<'_>, size: f64, thresholds: Thresholds) -> f64 {
-    size.max(thresholds.significant * pull.sweep.result)
+    size.max(thresholds.significant * pull.terms())
 }
 
 /// Whether a result depends on an arbitrary basis, if a turn of it has a derivative of size `torque`, from terms

@@ -8,10 +8,11 @@ use std::sync::{Arc, OnceLock};
 
 use tensorops::Error;
 
+use super::gate::LOST_DIGITS;
 use super::matrices::{add_product, product, sum_of_products, table};
 use super::spectrum::Spectrum;
 use crate::gradients::or_zeros;
-use crate::graph::{Node, Pull, Rule};
+use crate::graph::{Node, Pull, Rule, Thresholds};
 use crate::value::{Form, Value};
 
 /// What all the resolvents of one decomposition share.
@@ -191,7 +192,13 @@ impl Rule for Solved {
             .point(|value| pull.input(0, value), |place, value| pull.input(1 + place, value));
         let x: Vec<Node> =
             self.x.iter().enumerate().map(|(side, x)| pull.output(side, x)).collect();
-        let y = resolvent.solve(&at, at.or_zeros(pull.cotangents()))?;
+        let g = at.or_zeros(pull.cotangents());
+        let (size, shift) = (Node::joint_size(&g), resolvent.shared.shift);
+        let y = resolvent.solve(&at, g)?;
+        // Terms of the size of Y may cancel, and the subspace divides what is left by the same gaps.
+        if Node::joint_size(&y) * shift * Thresholds::of(y[0].kind()).significant > size {
+            pull.fear_rounding(LOST_DIGITS);
+        }
         if pull.wants(0) {
             pull.add(0, outer(&y, &x)?);
         }

@@ -187,7 +187,7 @@ impl Rule for Kept {
         let overlaps = inner(1.0, &at.sides, &g)?;
         let torque = of_core.iter().fold(overlaps.clone(), |sum, term| sum + term);
         let torque = torque.skew();
-        let sizes = Torque::new(&torque, scales, pull.sweep.result);
+        let sizes = Torque::new(&torque, scales, pull.terms());
         let (most, thresholds) = (sizes.greatest_scale, self.gaps.thresholds);
         if pull.growth(most) * thresholds.significant > 1.0 {
             pull.fear_rounding(LOST_DIGITS);

@@ -15,7 +15,7 @@ use crate::failure::refuse;
 use crate::graph::{Assumption, Care, Channel, Checked, History, Node, Pull, Rule, Thresholds};
 use crate::value::{Form, Value};
 
-const MIXED: &str = "some kept values are equal, close or zero, and this derivative cannot pass through them apart from \
+const MIXED: &str = "some kept values are equal or zero, and this derivative cannot pass through them apart from \
     their vectors: use `split`, or use the vectors alone and contract them with the tensor to get the values as \
     a matrix";
 const CUT: Assumption = Assumption {
@@ -41,6 +41,7 @@ pub fn attach(sides: Vec<Node>, a: &Node, spectrum: &Spectrum) -> Vec<Node> {
         matrix: Value::zeros_like(a.value.form()),
         gaps: Gaps::new(spectrum, count),
         regular,
+        is_padded: regular < count && spectrum.kept < count,
         cut_multiplet,
     })
 }
@@ -53,6 +54,8 @@ struct Apart {
     gaps: Gaps,
     /// The values from this one on are singular values of zero.
     regular: usize,
+    /// Whether it has singular values that the cut had dropped, for the Hessian of a function of the values.
+    is_padded: bool,
     /// If the cut goes through a multiplet: all vectors, and a mask of its pairs across the cut.
     cut_multiplet: Option<(Vec<Node>, Node)>,
 }
@@ -114,14 +117,16 @@ impl Apart {
         sides.iter().zip(x).map(outside).collect()
     }
 
-    /// A random direction in which the matrix mixes these pairs, each with its weight, or moves its zeros.
-    fn mixing<W: Copy + Into<f64>>(
+    /// A random direction in which the matrix mixes these pairs, or moves its zeros, for a doubt with this `remedy`.
+    fn mixing(
         &self,
         pull: &mut Pull<'_>,
         sides: &[Node],
-        pairs: &[W],
+        pairs: &[bool],
+        remedy: Care,
     ) -> Result<Node, Error> {
-        let (count, size) = (self.count(), self.gaps.thresholds.leniency() / self.gaps.unit);
+        let weight = if remedy == Care::Never { self.gaps.thresholds.leniency() } else { 1.0 };
+        let (count, size) = (self.count(), weight / self.gaps.unit);
         let mut random = |form: &Form| Node::from(Value::random(form, pull.rng())).scaled(size);
         let core = random(&Form::row_major(self.matrix.kind(), &[count; 2]));
         let hermitian = (core.adjoint() + &core) * &self.table(|i, j| pairs[i * count + j].into());
@@ -143,11 +148,11 @@ impl Apart {
         &self,
         pull: &mut Pull<'_>,
         sides: &[Node],
-        pairs: &[impl Copy + Into<f64>],
+        pairs: &[bool],
         gradient: Node,
     ) -> Result<Node, Error> {
         let (a, unit) = (pull.input(sides.len(), &self.matrix), self.gaps.unit);
-        let zero = self.mixing(pull, sides, pairs)?.detached().scaled(unit).inner(&a);
+        let zero = self.mixing(pull, sides, pairs, Care::Never)?.detached().scaled(unit).inner(&a);
         let assumption = Assumption { failure: MIXED, remedy: Care::Never };
         Ok(Node::assuming(&[gradient], &[assumption], [&zero, &a], unit, Checked::Always).remove(0))
     }
@@ -202,24 +207,6 @@ impl Apart {
         })
     }
 
-    /// For each pair, how little it may be mixed in a second derivative, as a weight for [`Self::mixing`].
-    ///
-    /// If the result is smooth across a gap, terms of size 1 / gap² cancel there, and leave their rounding.
-    fn inexact_later(&self, torque: &Torque, slopes: &[f64]) -> Vec<f64> {
-        let (gaps, count, most) = (&self.gaps, self.count(), torque.greatest_scale);
-        let Thresholds { epsilon, significant, .. } = gaps.thresholds;
-        // How far the values must move to change the result by its own size. A shift does not change it.
-        let length = slopes.iter().fold(gaps.unit, |least, slope| least.min(most / slope.abs()));
-        let weight = |i: usize, j: usize| {
-            let (gap, scale) = (gaps.gap(i, j) / length, torque.scale(i, j));
-            let is_smooth = torque.at(i, j) * significant.sqrt() <= scale * gap;
-            let error = epsilon * scale / (most * gap * gap);
-            let counts = i != j && i.max(j) < self.regular && !gaps.are_equal(i, j);
-            if counts && is_smooth && error > significant { error.min(1.0) } else { 0.0 }
-        };
-        (0..count * count).map(|n| weight(n / count, n % count)).collect()
-    }
-
     /// The missing parts of G for these pairs and the zeros, from the slopes of the vectors' cotangents.
     fn limit(
         &self,
@@ -267,19 +254,13 @@ impl Apart {
         g_values: &Node,
     ) -> Result<Node, Error> {
         let (count, gaps, mut gradient) = (self.count(), &self.gaps, on_diagonal(sides, g_values)?);
-        let widest = gaps.thresholds.significant * gaps.unit;
-        if self.regular == count && !self.pairs(|i, j| gaps.gap(i, j) <= widest).contains(&true) {
+        if self.regular == count && !self.pairs(|i, j| gaps.is_tiny(i, j)).contains(&true) {
             return Ok(gradient);
         }
         let (overlaps, slopes) = (inner(1.0, sides, g)?, numbers(g_values));
         let torque = overlaps.skew();
-        let sizes = Torque::new(&torque, column_sizes(g), pull.sweep.result);
+        let sizes = Torque::new(&torque, column_sizes(g), pull.terms());
         let mut pairs = self.indeterminate(&sizes, &slopes);
-        let inexact = pull.is_recording().then(|| self.inexact_later(&sizes, &slopes));
-        if let Some(weights) = inexact.filter(|weights| weights.iter().any(|&weight| weight > 0.0))
-        {
-            gradient = self.unmixed_later(pull, sides, &weights, gradient)?;
-        }
         if self.regular == count && !pairs.contains(&true) {
             return Ok(gradient);
         }
@@ -316,7 +297,7 @@ impl Apart {
             remedy = Care::Never;
         }
         if pull.checks(sides.len()) {
-            let direction = self.mixing(pull, sides, &pairs)?;
+            let direction = self.mixing(pull, sides, &pairs, remedy)?;
             self.doubt(pull, Assumption { failure: MIXED, remedy }, direction);
         }
         Ok(gradient)
@@ -338,7 +319,11 @@ impl Rule for Apart {
                 on_diagonal(&sides, &g_values)?
             } else if g.iter().all(Option::is_none) {
                 self.of_values_alone(pull, &sides, g_values)?
+            } else if self.is_padded && pull.is_recording() && pull.sweep.care == Care::Quick {
+                // This is the first sweep of a Hessian, so it is the program that uses the vectors.
+                refuse!(Gradient, "{MIXED}");
             } else {
+                pull.note_terms(g_values.size() * self.gaps.unit);
                 let mut all = crate::gradients::or_zeros(g, &sides);
                 // Here the rounding of the decomposition itself grows, which a second sweep would repeat.
                 if pull.growth(Node::joint_size(&all)) * self.gaps.thresholds.half_digits > 1.0 {
