@@ -1,6 +1,6 @@
 //! Derivatives through decompositions at lost rank, in multiplets and at small gaps, against dense formulas.
 
-use tensorops_ad::ndarray::{Array1, Array2, Ix0, Ix2, array};
+use tensorops_ad::ndarray::{Array1, Array2, Ix0, Ix2, arr0, array};
 use tensorops_ad::prelude::*;
 
 use crate::matrices::{adjoint, distance, with_eigenvalues, with_singular_values};
@@ -314,4 +314,105 @@ fn a_result_that_needs_the_isometry_loses_no_digits_to_small_gaps() {
             tensor!([i,j] := a[i,j] + a[i,k] * a[n,k] * a[n,j]).sum()
         });
     }
+}
+
+/// cos t |00> + sin t |11>.
+fn pair(t: &Loss) -> Matrix<f64> {
+    t.cos() * &array![[1.0, 0.0], [0.0, 0.0]] + t.sin() * &array![[0.0, 0.0], [0.0, 1.0]]
+}
+
+fn entropy(t: &Loss) -> Loss {
+    let p = tensor!(_[i,k], [k], _[k,j] := svd(pair(t)[i,j], Cut::rank(2))).0.powi(2);
+    let p = &p / p.sum();
+    -(&p * p.ln()).sum()
+}
+
+#[test]
+fn an_entropy_is_stationary_at_a_product_state_and_at_a_bell_pair() {
+    let (quarter, one) = (std::f64::consts::FRAC_PI_4, arr0(1.0));
+    for (t, exact) in [(0.0, 0.0), (quarter, std::f64::consts::LN_2)] {
+        let (value, slope) = jvp(entropy, &arr0(t), &one);
+        assert!((value[()] - exact).abs() < 1e-14 && slope[()].abs() < 1e-14);
+        let t = Var::scalar(t);
+        assert!(entropy(&t).grad(&t).item().abs() < 1e-14);
+    }
+    assert!((hvp(entropy, &arr0(quarter), &one).1[()] + 4.0).abs() < 1e-12);
+}
+
+#[test]
+fn tracking_a_matrix_brings_back_no_value_that_the_cut_drops() {
+    let a = Var::new(with_singular_values::<f64>(&mut Random::new(1), [3, 3], &[1.0, 0.5, 0.0]));
+    tensor!(u[i,k], s[k], vh[k,j] := svd(a[i,j], Cut::rank(3)));
+    tensor!(#[sum(k)] inverse[j,i] := vh[k,j] * u[i,k] / s[k]);
+    assert!((inverse.norm().item() - 5.0_f64.sqrt()).abs() < 1e-12);
+}
+
+#[test]
+fn a_weak_parameter_beside_a_strong_one_has_its_gradient() {
+    let x = Var::new(array![1.0_f32, 0.0]);
+    let h = x.get(0) * &Array2::<f32>::eye(2) + x.get(1) * &array![[0.0_f32, 0.01], [0.01, 0.0]];
+    tensor!(w[k], u[i,k] := eigh(h[i,j]));
+    tensor!(#[sum(k)] exp[i,j] := u[i,k] * w.exp()[k] * u[j,k]);
+    assert!((exp.get([0, 1]).backward().wrt(&x)[1] - 0.01 * std::f32::consts::E).abs() < 1e-6);
+
+    let x = Var::new(array![1.0, 0.0]);
+    let a =
+        x.get(0) * &array![[1.0, 0.0], [0.0, 0.0]] + x.get(1) * &array![[0.0, 0.0], [0.0, 1e-9]];
+    let gradient = rejoined(&a, Cut::rank(2), Absorb::Right).get([1, 1]).grad(&x);
+    assert!((gradient.value()[1] - 1e-9).abs() < 1e-20);
+}
+
+#[test]
+fn a_second_derivative_across_a_small_gap_is_right_or_an_error() {
+    let random = &mut Random::new(4);
+    let (g, v): (Array2<f64>, Array2<f64>) = (random.array((3, 3)), random.array((3, 3)));
+    let hermitian = |h: &Matrix<f64>| (h + h.t()) * 0.5;
+    let cube = |h: &Matrix<f64>| {
+        tensor!(w[k], u[i,k] := eigh(hermitian(h)[i,j]));
+        tensor!(#[sum(k)] g[i,j] * u[i,k] * w.powi(3)[k] * u[j,k])
+    };
+    let dense = |h: &Matrix<f64>| {
+        let h = hermitian(h);
+        tensor!(g[i,j] * h[i,k] * h[k,l] * h[l,j])
+    };
+    for gap in (2..16).map(|digits| 0.1_f64.powi(digits)) {
+        let h = Var::new(with_eigenvalues::<f64>(random, &[0.5, 0.5 + gap, -1.0]));
+        let (gradient, product) = hvp(dense, &h.value(), &v);
+        assert!(distance(&cube(&h).grad(&h).into_value(), &gradient) < 1e-7, "{gap}");
+        match cube(&h).grad(&h).try_pullback(&v) {
+            Ok(got) => assert!(distance(&got.wrt(&h), &product) < 1e-3, "{gap}"),
+            refused if gap < 1e-4 => assert_fails("`split`", refused),
+            Err(error) => panic!("{gap}: {error}"),
+        }
+    }
+}
+
+#[test]
+fn nearly_dependent_columns_cost_a_tall_factor_no_digits() {
+    let random = &mut Random::new(2);
+    let a: Array2<f64> = with_singular_values(random, [5, 3], &[1.0, 0.5, 1e-8]);
+    let joined = |a: &Matrix<f64>| {
+        tensor!(q[i,k], r[k,j] := qr(a[i,j]));
+        bent(&tensor!([i,j] := q[i,k] * r[k,j]))
+    };
+    assert_same(&a, 1e-6, joined, bent);
+
+    let a: Array2<f64> = with_singular_values(random, [5, 3], &[1.0, 1e-8, 0.0]);
+    let gram = |r: &Matrix<f64>| bent(&tensor!([i,j] := r[k,i] * r[k,j]));
+    let of_split = |a: &Matrix<f64>| {
+        gram(&tensor!(_[i,k], [k,j] := split(a[i,j], Cut::rank(64), Absorb::Right)).0)
+    };
+    assert_same(&a, 1e-6, of_split, gram);
+}
+
+#[test]
+fn a_checkpoint_around_a_split_keeps_its_curvature_at_equal_values() {
+    let a: Array2<f64> = with_singular_values(&mut Random::new(1), [2, 2], &[1.0, 1.0]);
+    let saved = |a: &Matrix<f64>| {
+        let parted =
+            |a: &Matrix<f64>| tensor!([i,k], [k,j] := split(a[i,j], Cut::rank(8), Absorb::Right));
+        let (l, r) = checkpoint(a, parted).unwrap();
+        bent(&tensor!([i,j] := l[i,k] * r[k,j]))
+    };
+    assert_same(&a, 1e-12, saved, bent);
 }

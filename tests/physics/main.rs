@@ -18,6 +18,7 @@ mod search;
 
 mod chains;
 mod derivatives;
+mod evolution;
 mod factors;
 mod families;
 mod labels;

@@ -29,6 +29,8 @@ pub(crate) enum Checked {
     Always,
     /// Those that will be differentiated again, since it is known to hold to first order.
     IfRecorded,
+    /// All, and again without the others, whose tolerances small gaps may have magnified.
+    Alone,
 }
 
 /// What moves a quantity.
@@ -55,7 +57,7 @@ fn reference(x: &Node, size: f64, rng: &mut Rng) -> Node {
 impl Pull<'_> {
     /// Whether to call [`Self::doubt`] for what is assumed about an input.
     pub fn checks(&self, input: usize) -> bool {
-        self.sweep.checks && self.wants(input)
+        self.sweep.checks && !self.sweep.checks_alone && self.wants(input)
     }
 
     pub fn rng(&mut self) -> &mut Rng {
@@ -86,6 +88,7 @@ impl Pull<'_> {
 
     /// Takes over what a nested sweep assumed. Its doubts are for the caller to hand on.
     pub fn adopt_assumptions(&mut self, nested: &Cotangents<'_>) {
+        self.side.wants_check_alone |= nested.side.wants_check_alone;
         self.side.feared = self.side.feared.or(nested.side.feared);
         nested.side.assumed.iter().for_each(|&assumed| self.side.note(assumed));
     }
@@ -138,7 +141,13 @@ impl Rule for Assumed {
         let cotangents = pull.cotangents();
         let (zero, scale) = (cotangents.len(), cotangents.len() + 1);
         pull.add_each(cotangents);
-        if pull.checks(zero) && (pull.is_recording() || self.checked == Checked::Always) {
+        let is_due = match self.checked {
+            Checked::Always => pull.checks(zero),
+            Checked::IfRecorded => pull.checks(zero) && pull.is_recording(),
+            Checked::Alone => pull.sweep.checks && pull.wants(zero),
+        };
+        if is_due {
+            pull.side.wants_check_alone |= self.checked == Checked::Alone;
             let form = pull.sum(zero).1.clone();
             let direction = Node::from(Value::random(&form, pull.rng())).scaled(self.size.recip());
             pull.doubt(&self.assumptions, zero, direction);

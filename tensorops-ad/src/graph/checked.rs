@@ -73,6 +73,13 @@ impl<'a> Request<'a> {
                 care = next_care(&found, care)?;
                 continue;
             }
+            if found.side.wants_check_alone {
+                let alone = self.sweep(tape, Sweep { checks_alone: true, ..sweep }, masks)?;
+                if self.doubts_prove_true(&alone) {
+                    care = next_care(&alone, care)?;
+                    continue;
+                }
+            }
             if let Some(failure) = found.side.feared
                 && !self.is_repeatable(&found, sweep, masks)?
             {
@@ -112,7 +119,11 @@ impl<'a> Request<'a> {
         const FACTOR: f64 = 0.7;
         let seeds =
             Vec::from_iter(self.seeds.iter().map(|seed| Some(seed.clone()?.scaled(FACTOR))));
-        let again = Request { seeds: &seeds, ..*self }.sweep(found.tape, sweep, masks)?;
+        let again = Request { seeds: &seeds, ..*self }.sweep(
+            found.tape,
+            Sweep { is_repeat: true, ..sweep },
+            masks,
+        )?;
         let [first, second] = [found, &again].map(|x| Vec::from_iter(x.at_targets(&x.slots)));
         let pairs = first.iter().zip(&second);
         let errors = pairs.map(|(x, y)| x.detached().scaled(FACTOR) - &y.detached());

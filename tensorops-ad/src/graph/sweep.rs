@@ -54,6 +54,10 @@ pub(crate) struct Sweep<'a> {
     pub result: f64,
     /// Whether `result` grows to the greatest terms before the first decomposition, for a result that cancels to zero.
     pub measures: bool,
+    /// Whether it checks only the assumptions that are [`super::Checked::Alone`].
+    pub checks_alone: bool,
+    /// Whether it repeats a sweep to see what rounding does. Rules then disturb what earlier sweeps left them.
+    pub is_repeat: bool,
     /// See [`super::History::has_copies`].
     pub has_copies: bool,
     pub rerun: Option<&'a Rerun<'a>>,
@@ -73,6 +77,8 @@ impl Sweep<'_> {
             allows_limits: false,
             result: 0.0,
             measures: false,
+            is_repeat: false,
+            checks_alone: false,
             has_copies: false,
             rerun: None,
             branch: None,
@@ -94,6 +100,8 @@ pub(super) struct SideChannels {
     pub noted_terms: f64,
     /// The error if rounding proves to have grown, where a rule fears that.
     pub feared: Option<&'static str>,
+    /// Whether an assumption has asked to be checked alone.
+    pub wants_check_alone: bool,
     pub slots: usize,
     pub rng: Rng,
 }
@@ -108,6 +116,7 @@ impl SideChannels {
             reads,
             assumed: Vec::new(),
             first_size: 0.0,
+            wants_check_alone: false,
             noted_terms: 0.0,
             feared: None,
             slots,

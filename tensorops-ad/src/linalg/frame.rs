@@ -84,10 +84,8 @@ impl Frame {
         let reciprocals = table(a.kind().real(), [size, 1], |j, _| length(j).recip());
         let inverse = (basis.adjoint() * &reciprocals).value;
         if nonzero < size {
-            other = beside(
-                &other.detached(),
-                &table(a.kind(), [other.shape()[0], size - nonzero], |_, _| 0.0),
-            );
+            other =
+                beside(&other, &table(a.kind(), [other.shape()[0], size - nonzero], |_, _| 0.0));
             frame = match self.power {
                 0.0 => completed(frame, basis, a),
                 _ => {
@@ -104,7 +102,7 @@ impl Frame {
             matrix: Value::zeros_like(matrix.value.form()),
             unit: spectrum.unit,
             length: spectrum.unit.powf(self.power),
-            is_full_rank: nonzero == size,
+            nonzero: (nonzero == size || self.power == 0.0).then_some(nonzero),
             padded: (self.power == 0.5 && nonzero < size).then_some(nonzero),
         });
         factors.truncate(2);
@@ -137,8 +135,8 @@ const INNER_FRAME: usize = 2;
 
 /// Passes on the frame F and the other factor X, where `A = F X^H`.
 ///
-/// X is a function of the matrix in two ways: `X^H = F⁻¹ A`, and, at full rank, that of the subspace. The first is
-/// exact if it leaves F no cotangent. Otherwise its terms are large and cancel, so the second is used.
+/// X is a function of the matrix in two ways: `X^H = F⁻¹ A`, and that of the subspace, for its nonzero columns. The first is
+/// exact if it leaves F next to no cotangent. Otherwise its terms are large and cancel, so the second is used.
 struct Framed {
     factors: Vec<Value>,
     inverse: Value,
@@ -147,7 +145,8 @@ struct Framed {
     unit: f64,
     /// That of the frame's longest column.
     length: f64,
-    is_full_rank: bool,
+    /// How many columns of X the subspace gives, unless the frame's padding mixes into them.
+    nonzero: Option<usize>,
     /// The first column that is not what the user asked for.
     padded: Option<usize>,
 }
@@ -178,7 +177,15 @@ impl Rule for Framed {
         }
         let noise = if channel == Channel::Doubt { thresholds.faint } else { thresholds.noise };
         let cancels = sum.size() <= noise * size;
-        if self.is_full_rank && !cancels {
+        if let Some(nonzero) = self.nonzero.filter(|_| sum.size() > thresholds.half_digits * size) {
+            if let Some(g_other) = g_other.as_ref().filter(|_| nonzero < other.shape()[1]) {
+                // The other columns of X are zero, but their derivative is not.
+                let is_null =
+                    table(sum.kind().real(), [1, other.shape()[1]], |_, j| f64::from(j >= nonzero));
+                let g_matrix = solved(&(g_other.clone() * &is_null))?;
+                pull.add(FRAME, -product(&g_matrix, &other)?);
+                pull.add(MATRIX, g_matrix);
+            }
             pull.add_each([g_frame.into_iter().reduce(|a, b| a + &b), g_other]);
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use tensorops::Error;
 use tensorops::internal::linalg::{Factors, invert_upper};
 
-use super::gate::{gated, size_of_terms, sum_and_size};
+use super::gate::{LOST_DIGITS, gated, size_of_terms, sum_and_size};
 use super::matrices::{add_product, inverse, matrix_of, numbers, product, table, without_span};
 use super::null_space::finished;
 use super::turns::column_sizes;
@@ -85,6 +85,9 @@ impl Rule for Qr {
         if let Some(sum) = sum.take_if(|_| dependent.is_none()) {
             let packed = square.value.clone().into_row_major();
             let found = dispatch!(r.kind(), F => matrix_of(invert_upper(packed.dense::<F>(), bond), &[bond; 2]));
+            if found.size() * square.size() * thresholds.half_digits > 1.0 {
+                pull.fear_rounding(LOST_DIGITS);
+            }
             pull.add(1, product(&sum, &inverse(&square, found.value).adjoint())?);
         }
         // At a dependent column only zeros are left, which carry the gate's check.

@@ -139,6 +139,16 @@ impl Resolvent {
 
     /// `L⁻¹ C`.
     pub fn solve(self: &Arc<Self>, at: &Point, c: Vec<Node>) -> Result<Vec<Node>, Error> {
+        self.solve_inexact(at, c, &[])
+    }
+
+    /// The same, where each column of C is a sum of terms whose magnitudes add up to its entry of `scales`.
+    pub fn solve_inexact(
+        self: &Arc<Self>,
+        at: &Point,
+        c: Vec<Node>,
+        scales: &[f64],
+    ) -> Result<Vec<Node>, Error> {
         let (Shared { bases, reciprocals, .. }, weights) = (&*self.shared, self.weights());
         let parts = bases.iter().zip(&c).map(|(basis, c)| product(&basis.adjoint(), &c.detached()));
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
@@ -161,6 +171,7 @@ impl Resolvent {
         Ok(Node::record_many(solution, &inputs, |x| Solved {
             resolvent: Arc::clone(self),
             x: x.to_vec(),
+            scales: scales.to_vec(),
         }))
     }
 }
@@ -182,6 +193,22 @@ pub fn inner(alpha: f64, a: &[Node], b: &[Node]) -> Result<Node, Error> {
 struct Solved {
     resolvent: Arc<Resolvent>,
     x: Vec<Value>,
+    scales: Vec<f64>,
+}
+
+impl Solved {
+    /// An error such as the rounding of C has left in X.
+    fn typical_error(&self, at: &Point) -> Result<Vec<Node>, Error> {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        let rounding = |x: &Value| {
+            let share = x.kind().epsilon() / (x.shape()[0] as f64).sqrt();
+            let sizes =
+                table(x.kind().real(), [1, self.scales.len()], |_, j| share * self.scales[j]);
+            Node::from(Value::random(x.form(), rng)) * &sizes
+        };
+        let errors = self.resolvent.solve(at, self.x.iter().map(rounding).collect())?;
+        Ok(errors.iter().map(Node::detached).collect())
+    }
 }
 
 impl Rule for Solved {
@@ -190,8 +217,11 @@ impl Rule for Solved {
         let (resolvent, sides) = (&self.resolvent, self.x.len());
         let at = resolvent
             .point(|value| pull.input(0, value), |place, value| pull.input(1 + place, value));
-        let x: Vec<Node> =
+        let mut x: Vec<Node> =
             self.x.iter().enumerate().map(|(side, x)| pull.output(side, x)).collect();
+        if pull.sweep.is_repeat && !self.scales.is_empty() {
+            x = x.into_iter().zip(self.typical_error(&at)?).map(|(x, error)| x + &error).collect();
+        }
         let g = at.or_zeros(pull.cotangents());
         let (size, shift) = (Node::joint_size(&g), resolvent.shared.shift);
         let y = resolvent.solve(&at, g)?;

@@ -140,6 +140,8 @@ impl Kept {
         sources: &[(&Node, f64)],
     ) -> Result<Option<Vec<Node>>, Error> {
         let remedy = |i, j| match (self.resolvent.joins(i, j), resolvent.joins(i, j)) {
+            // The torques of two copies cancel, and so does what they send on.
+            (true, _) if pull.sweep.has_copies => Care::Quick,
             (true, _) => Care::Never,
             (false, true) => self.gaps.remedy(i, j),
             (false, false) => Care::Quick,
@@ -189,9 +191,7 @@ impl Rule for Kept {
         let torque = torque.skew();
         let sizes = Torque::new(&torque, scales, pull.terms());
         let (most, thresholds) = (sizes.greatest_scale, self.gaps.thresholds);
-        if pull.growth(most) * thresholds.significant > 1.0 {
-            pull.fear_rounding(LOST_DIGITS);
-        }
+        let has_grown = pull.growth(most) * thresholds.significant > 1.0;
         if channel != Channel::Tolerance
             && depends_on_basis(pull, self.greatest_within(&sizes), most, thresholds)
         {
@@ -232,7 +232,15 @@ impl Rule for Kept {
         let idle =
             (overlaps.adjoint() + &overlaps).scaled(0.5) * &alike + &(overlaps * &resolvent.mask);
         // Y, such that the cotangent of H is `Y W^H`.
-        let mut y = resolvent.solve(&at, plus_sides_times(g, &at, -share, &idle)?)?;
+        let own_scales = terms.is_some().then(|| self.scales(&g, g_core.as_ref(), None));
+        let mut y = resolvent.solve_inexact(
+            &at,
+            plus_sides_times(g, &at, -share, &idle)?,
+            &own_scales.unwrap_or(sizes.scales),
+        )?;
+        if has_grown || Node::joint_size(&y) * self.gaps.unit * thresholds.half_digits > most {
+            pull.fear_rounding(LOST_DIGITS);
+        }
         if let Some(g_core) = g_core {
             y = plus_sides_times(y, &at, share, &(g_core * &resolvent.mask))?;
         }

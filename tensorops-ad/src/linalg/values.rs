@@ -154,7 +154,7 @@ impl Apart {
         let (a, unit) = (pull.input(sides.len(), &self.matrix), self.gaps.unit);
         let zero = self.mixing(pull, sides, pairs, Care::Never)?.detached().scaled(unit).inner(&a);
         let assumption = Assumption { failure: MIXED, remedy: Care::Never };
-        Ok(Node::assuming(&[gradient], &[assumption], [&zero, &a], unit, Checked::Always).remove(0))
+        Ok(Node::assuming(&[gradient], &[assumption], [&zero, &a], unit, Checked::Alone).remove(0))
     }
 
     /// The gradient, if no vector had an effect.
@@ -261,6 +261,14 @@ impl Apart {
         let torque = overlaps.skew();
         let sizes = Torque::new(&torque, column_sizes(g), pull.terms());
         let mut pairs = self.indeterminate(&sizes, &slopes);
+        if pull.is_recording() {
+            // A quotient that is too small to matter may still have a derivative that does.
+            let is_dropped = |i, j| gaps.is_tiny(i, j) && gaps.is_rounding(&sizes, [i, j], 0.0);
+            let dropped = self.pairs(|i, j| is_dropped(i, j) && !pairs[i * count + j]);
+            if dropped.contains(&true) {
+                gradient = self.unmixed_later(pull, sides, &dropped, gradient)?;
+            }
+        }
         if self.regular == count && !pairs.contains(&true) {
             return Ok(gradient);
         }
