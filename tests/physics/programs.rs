@@ -132,10 +132,17 @@ fn the_fixed_point_gradient_of_an_ipeps_is_exact() {
 
 #[test]
 fn an_ipeps_reaches_the_published_energy() {
-    for (bond, chi, published, tolerance) in [(1, 1, -0.5, 1e-9), (2, 8, -0.660231, 1e-4)] {
-        let energy = search::minimise(bond, chi, 25, 1, |_, _, _| ()).unwrap();
-        assert!((energy - published).abs() < tolerance, "{energy}");
+    for (bond, chis, published) in [(1, [1, 1], -0.5), (2, [4, 9], -0.660231)] {
+        let energy = search::minimise(bond, chis, 100, 1, |_, _, _| ()).unwrap();
+        assert!((energy - published).abs() < 1e-6, "{energy}");
     }
+}
+
+#[test]
+#[ignore = "takes half a minute with --release"]
+fn an_ipeps_of_bond_three_reaches_the_published_energy() {
+    let energy = search::minimise(3, [16, 81], 800, 1, |_, _, _| ()).unwrap();
+    assert!((energy + 0.668127).abs() < 2e-5, "{energy}");
 }
 
 #[test]
