@@ -15,9 +15,9 @@ const PUBLISHED: [(usize, f64); 2] = [(2, -0.660231), (3, -0.668127)];
 
 fn main() -> Result<(), tensorops::Error> {
     let mut arguments = Arguments::from_env();
-    let bond = arguments.number("bond", 2, 1);
+    let bond: usize = arguments.number("bond", 2, 1);
     let first_chi = arguments.number("first-chi", 16, 1);
-    let chi = arguments.number("chi", 9 * bond * bond, 1);
+    let chi = arguments.number("chi", bond.pow(4).min(9 * bond * bond), 1);
     let iterations = arguments.number("iterations", 800, 1);
     let seed = arguments.number("seed", 1, 0);
     arguments.finish();

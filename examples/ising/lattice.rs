@@ -55,6 +55,7 @@ pub fn thermodynamics(
     let b = Var::scalar(beta);
     let value = ln_z(&b)?;
     let slope = value.try_grad(&b)?;
-    let curvature = slope.try_grad(&b)?;
-    Ok([value.item(), -slope.item(), beta * beta * curvature.item()])
+    // Nothing differentiates the curvature, so its sweep need not be recorded.
+    let curvature = slope.try_backward()?.wrt(&b)[()];
+    Ok([value.item(), -slope.item(), beta * beta * curvature])
 }

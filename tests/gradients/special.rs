@@ -290,3 +290,9 @@ fn a_state_that_shrinks_is_not_taken_for_zero() {
     let zero = fixed_point(&Var::scalar(1.0), &field, |x, h| ((x + h) * 0.9).tanh(), 1e-8).unwrap();
     assert!(zero.item() < 1e-16 && (zero.grad(&field).item() - 9.0).abs() < 1e-7);
 }
+
+#[test]
+fn an_iteration_that_passes_through_zero_goes_on() {
+    let limit = fixed_point(&Var::scalar(2.0), &Var::scalar(1.0), |x, a| a - x * 0.5, 1e-12);
+    assert!((limit.unwrap().item() - 2.0_f64 / 3.0).abs() < 1e-11);
+}

@@ -2,10 +2,9 @@
 
 use std::f64::consts::FRAC_PI_4;
 
+use tensorops_ad::ErrorKind;
 use tensorops_ad::ndarray::{Array2, Ix0, Ix3, Ix4, array};
 use tensorops_ad::prelude::*;
-
-use crate::rule::assert_fails;
 
 type Number = Var<f64, Ix0>;
 type Site = Var<f64, Ix3>;
@@ -118,10 +117,12 @@ fn a_long_chain_is_exact_in_canonical_form_and_never_wrong_outside_it() {
     for dt in [1e-6, 1e-5, 1e-3, 1e-2] {
         let brickwork = Brickwork { qubits: 12, layers: 10, dt };
         brickwork.assert_exact(Cut::rank(64), Method::Canonical);
-        for method in [Method::Local, Method::Apart] {
+        for method in [Method::Local, Method::Saved, Method::Apart] {
             match brickwork.slope(Cut::rank(64), method) {
-                Ok(got) => assert!((got - brickwork.exact_slope()).abs() < 1e-3, "{dt}: {got}"),
-                refused => assert_fails("`split`", refused),
+                Ok(got) => {
+                    assert!((got - brickwork.exact_slope()).abs() < 1e-3, "{dt} {method:?}: {got}")
+                }
+                Err(error) => assert_eq!(error.kind(), ErrorKind::Gradient),
             }
         }
     }

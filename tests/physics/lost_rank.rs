@@ -416,3 +416,19 @@ fn a_checkpoint_around_a_split_keeps_its_curvature_at_equal_values() {
     };
     assert_same(&a, 1e-12, saved, bent);
 }
+
+#[test]
+fn an_unread_infinity_hides_no_motion_of_zeros() {
+    let x = Var::new(array![0.0, 4.0]);
+    let state = rejoined(&pair(&(x.sqrt().get(1) - 2.0)), Cut::rank(2), Absorb::Right);
+    assert_eq!(state.get([1, 1]).backward().wrt(&x), array![0.0, 0.25]);
+}
+
+#[test]
+fn a_loose_fixed_point_still_sees_its_zeros_move() {
+    let x = Var::new(array![[1.0, 0.0], [0.0, 0.0]]);
+    let step =
+        |y: &Matrix<f64>, x: &Matrix<f64>| rejoined(&(y + x), Cut::rank(8), Absorb::Right) * 0.5;
+    let limit = fixed_point(&x.detach(), &x, step, 1e-2).unwrap();
+    assert_fails("would make them grow", limit.sum().try_backward());
+}

@@ -20,7 +20,7 @@ const MAX_TERMS: f64 = 1e4;
 #[must_use]
 pub struct Until {
     pub(super) tolerance: f64,
-    max_steps: usize,
+    pub(super) max_steps: usize,
 }
 
 impl Until {
@@ -103,7 +103,7 @@ impl Progress {
         {
             return self.check_rounding(epsilon).map(|()| true);
         }
-        if self.is_forward && self.ends_at_zero(size, distance, epsilon) {
+        if self.is_forward && self.ends_at_zero(size.max(length), distance, epsilon) {
             return Ok(true);
         }
         if steps >= max_steps {

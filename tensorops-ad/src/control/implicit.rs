@@ -59,7 +59,7 @@ impl Implicit {
         tape.pull_with_reads(placed(seeds), placed(reads.to_vec()), sweep)
     }
 
-    /// The entries of the state that these depend on through any number of steps, in [`Channel::Reads`].
+    /// The entries of the state that these depend on through as many steps as a series may take, in [`Channel::Reads`].
     fn all_reads(&self, mut reads: Parts) -> Result<Parts, Error> {
         if reads.iter().all(Option::is_none) {
             return Ok(reads);
@@ -70,7 +70,7 @@ impl Implicit {
                 or_zeros(reads.clone(), &self.x).iter().map(Node::where_zero),
             ))
         };
-        loop {
+        for _ in 0..self.until.max_steps {
             let found = self.pull_step(
                 &tape,
                 reads.clone(),
@@ -81,10 +81,11 @@ impl Implicit {
                 reads.iter().zip(&self.x).map(|(old, x)| plus(old.clone(), found.of(x))),
             );
             if unread(&more) == unread(&reads) {
-                return Ok(or_zeros(more, &self.x).into_iter().map(Some).collect());
+                break;
             }
             reads = more;
         }
+        Ok(or_zeros(reads, &self.x).into_iter().map(Some).collect())
     }
 
     /// Solves y = g + (df/dx)ᵀ y by summing its series, to the tolerance beside y or `floor`.
@@ -136,11 +137,14 @@ impl Implicit {
         };
         let care = pull.sweep.care;
         let in_channel = |channel| Sweep { channel, care, ..Sweep::plain(false) };
-        let floor = Node::joint_size(tolerances.iter().flatten()) / share;
+        // The series leaves an error of this share of the floor, which must not pass for a doubt.
+        let accuracy = self.until.tolerance.min(share / 10.0);
+        let floor =
+            Node::joint_size(tolerances.iter().flatten()) / share * accuracy / self.until.tolerance;
         let doubts = self.adjoint(&doubts, &[], floor, in_channel(Channel::Doubt))?;
         let doubts = self.pull_step(tape, doubts, &[], in_channel(Channel::Doubt))?;
         let tolerances = self.pull_step(tape, tolerances, &[], in_channel(Channel::Tolerance))?;
-        let weight = (share / (DOUBT_MARGIN * self.until.tolerance)).min(1.0);
+        let weight = (share / (DOUBT_MARGIN * accuracy)).min(1.0);
         for (input, p) in self.p.iter().enumerate() {
             let [doubt, tolerance] = found.doubt_of(p);
             let doubt = plus(doubt, doubts.of(p)).map(|doubt| doubt.scaled(weight));
@@ -183,7 +187,8 @@ impl Implicit {
 impl Rule for Deferred<Implicit> {
     fn pull(&self, pull: &mut Pull<'_>) -> Result<(), Error> {
         let is_recorded = pull.is_recording() || pull.has_tracked_cotangent();
-        let (g, sweep) = (pull.cotangents(), Sweep { recording: false, rerun: None, ..pull.sweep });
+        let (g, sweep) =
+            (pull.cotangents(), pull.nested(Sweep { recording: false, rerun: None, ..pull.sweep }));
         let reads = self.all_reads((0..g.len()).map(|n| pull.reads(n).cloned()).collect())?;
         let y = match sweep.channel {
             Channel::Reads => self.all_reads(g.clone())?,

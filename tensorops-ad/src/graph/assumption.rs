@@ -88,6 +88,7 @@ impl Pull<'_> {
 
     /// Takes over what a nested sweep assumed. Its doubts are for the caller to hand on.
     pub fn adopt_assumptions(&mut self, nested: &Cotangents<'_>) {
+        self.side.first_size = nested.side.first_size;
         self.side.wants_check_alone |= nested.side.wants_check_alone;
         self.side.feared = self.side.feared.or(nested.side.feared);
         nested.side.assumed.iter().for_each(|&assumed| self.side.note(assumed));

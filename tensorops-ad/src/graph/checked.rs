@@ -44,15 +44,16 @@ impl<'a> Request<'a> {
 
     fn run<'t>(self, tape: &'t Tape<'t>) -> Result<Cotangents<'t>, Error> {
         let history = History::of(self.roots);
-        // A later sweep cannot tell which zeros of this one's cotangents stood for entries not read.
+        // Near a pole, this sweep is finite, but the next would multiply its zeros by infinities. So a
+        // recorded one masks the entries that are not read from the start.
         let (mut care, mut masks) = (Care::Quick, self.recording && history.is_near_pole);
-        let result = if history.branches { self.size() } else { 0.0 };
+        let terms = if history.branches { self.size() } else { 0.0 };
         loop {
             let sweep = Sweep {
                 care,
                 checks: true,
                 allows_limits: self.allows_limits,
-                result,
+                terms,
                 measures: history.branches,
                 has_copies: history.has_copies,
                 ..Sweep::plain(self.recording || care > Care::Quick)
@@ -124,12 +125,20 @@ impl<'a> Request<'a> {
             Sweep { is_repeat: true, ..sweep },
             masks,
         )?;
-        let [first, second] = [found, &again].map(|x| Vec::from_iter(x.at_targets(&x.slots)));
-        let pairs = first.iter().zip(&second);
-        let errors = pairs.map(|(x, y)| x.detached().scaled(FACTOR) - &y.detached());
-        // At a stationary point the cotangents are rounding, so the result itself is the measure.
-        let size = Node::joint_size(first.iter().copied()).max(sweep.result);
-        Ok(!errors.into_iter().any(|x| x.size() > Thresholds::of(x.kind()).significant * size))
+        // At a stationary point the cotangents are rounding, so the result itself is the measure. Short padding
+        // leaves more than rounding, even of a result that cancels to zero.
+        let is_short = History::of(self.roots).has_short_padding;
+        let result = if is_short { found.side.terms } else { sweep.terms };
+        let size = Node::joint_size(found.at_targets(&found.slots)).max(result);
+        let differs = |slot: usize| {
+            let parts = [(&found.slots[slot], FACTOR), (&again.slots[slot], -1.0)];
+            let parts = parts
+                .into_iter()
+                .filter_map(|(x, factor)| Some(x.as_ref()?.detached().scaled(factor)));
+            let error = parts.reduce(|a, b| a + &b);
+            error.is_some_and(|x| x.size() > Thresholds::of(x.kind()).significant * size)
+        };
+        Ok(!found.tape.target_slots().any(differs))
     }
 
     fn doubts_prove_true(&self, found: &Cotangents<'_>) -> bool {
@@ -277,8 +286,10 @@ pub(super) fn doubts_at_ends(
     let seed = Node::from(Value::zeros_like(roots[0].value.form()));
     let sweep = Sweep { checks: true, ..Sweep::plain(order > 1) };
     let mut found = tape.pull([(&roots[0], seed)], sweep)?;
+    // Entries with an infinite derivative are not masked here, and a NaN proves nothing either way.
+    let is_unknown = found.at_targets(&found.side.doubts).any(|doubt| doubt.value.has_nan());
     let first = Motion {
-        with_leaves: found.doubts_prove_true(Edge::has_no_inputs, true),
+        with_leaves: is_unknown || found.doubts_prove_true(Edge::has_no_inputs, true),
         with_ends: found.doubts_prove_true(|edge| !edge.has_no_inputs(), false),
     };
     match found.recorded_doubts().filter(|_| !first.with_leaves) {

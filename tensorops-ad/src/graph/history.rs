@@ -27,7 +27,7 @@ pub(crate) struct History {
     pub is_padded: bool,
     /// It has made them short, so that their partners' derivatives are long.
     pub has_short_padding: bool,
-    /// How many decompositions in a row searched the whole graph for such a leaf in vain.
+    /// How many decompositions along one chain searched the whole graph for such a leaf in vain.
     pub searches: u8,
 }
 

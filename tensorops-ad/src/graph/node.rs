@@ -160,6 +160,11 @@ impl Edge {
         self.has_no_inputs() || self.made_by::<Identity>().is_some_and(|made| made.0.is_stand_in)
     }
 
+    /// Greater than that of any input.
+    pub fn depth(&self) -> usize {
+        self.vertex.depth
+    }
+
     /// Whether all that it depends on was made before `other`.
     pub fn is_older_than(&self, other: &Self) -> bool {
         self.vertex.newest < other.vertex.newest

@@ -51,6 +51,7 @@ impl Tape<'_> {
     ) -> Result<Cotangents<'_>, Error> {
         let (mut slots, mut side) = (vec![None; self.slots], SideChannels::new(self.slots));
         let mut sweep = Sweep { has_nested_targets: self.has_nested_targets, ..sweep };
+        (side.first_size, side.terms) = (sweep.first_size, sweep.terms);
         let placed = |(root, seed): (&Node, Node)| Some((self.slot(root)?, seed));
         for (slot, seed) in seeds.into_iter().filter_map(placed) {
             accumulate(&mut slots[slot], seed);
@@ -60,11 +61,14 @@ impl Tape<'_> {
         }
         for entry in self.entries.iter().rev() {
             if self.places[entry.places()].iter().any(Option::is_some) {
-                sweep.measures = sweep.measures
-                    && side.first_size == 0.0
-                    && !entry.vertex().rule.history().has_closure;
                 if sweep.measures {
-                    sweep.result = sweep.result.max(size_of_terms(entry, &slots));
+                    sweep.measures =
+                        side.first_size == 0.0 && !entry.vertex().rule.history().has_closure;
+                    side.terms = side.terms.max(if sweep.measures {
+                        size_of_terms(entry, &slots)
+                    } else {
+                        0.0
+                    });
                 }
                 self.pull_vertex(entry, &mut slots, sweep, &mut side)?;
                 if !(side.doubts.is_empty() && side.reads.is_empty()) {
@@ -123,10 +127,15 @@ impl Tape<'_> {
         for channel in [Channel::Doubt, Channel::Tolerance, Channel::Reads] {
             let recording = sweep.recording && channel != Channel::Reads;
             let sweep = Sweep { channel, care: sweep.care, ..Sweep::plain(recording) };
-            let slots = side.slots_of(channel);
+            let mut slots = std::mem::take(side.slots_of(channel));
             if !slots.is_empty() {
-                self.pull_vertex(entry, slots, sweep, &mut SideChannels::new(0))?;
+                // The other channels spare the entries that the gradient spares.
+                let mut own =
+                    SideChannels { reads: std::mem::take(&mut side.reads), ..SideChannels::new(0) };
+                self.pull_vertex(entry, &mut slots, sweep, &mut own)?;
+                side.reads = own.reads;
             }
+            *side.slots_of(channel) = slots;
         }
         Ok(())
     }

@@ -144,7 +144,7 @@ impl<'a> Pull<'a> {
             .iter()
             .enumerate()
             .filter_map(|(n, output)| Some((output, self.reads(n)?.clone())));
-        let found = tape.pull_with_reads(seeds, reads, sweep)?;
+        let found = tape.pull_with_reads(seeds, reads, self.nested(sweep))?;
         self.adopt_assumptions(&found);
         for (input, target) in targets.iter().enumerate() {
             found.of(target).into_iter().for_each(|part| self.add(input, part));

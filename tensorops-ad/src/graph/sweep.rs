@@ -49,10 +49,10 @@ pub(crate) struct Sweep<'a> {
     pub checks: bool,
     /// Whether the cotangents, if recorded, show all that they depend on, as a limit needs.
     pub allows_limits: bool,
-    /// The size of what is differentiated, or 0 if it is not known. Where that is stationary, cotangents
-    /// are only its rounding, and their own size says nothing.
-    pub result: f64,
-    /// Whether `result` grows to the greatest terms before the first decomposition, for a result that cancels to zero.
+    /// What [`SideChannels::terms`] and [`SideChannels::first_size`] start from.
+    pub terms: f64,
+    pub first_size: f64,
+    /// Whether `terms` grows to those of each contraction, until `first_size` is set or a closure is met.
     pub measures: bool,
     /// Whether it checks only the assumptions that are [`super::Checked::Alone`].
     pub checks_alone: bool,
@@ -75,7 +75,8 @@ impl Sweep<'_> {
             care: Care::Quick,
             checks: false,
             allows_limits: false,
-            result: 0.0,
+            terms: 0.0,
+            first_size: 0.0,
             measures: false,
             is_repeat: false,
             checks_alone: false,
@@ -94,10 +95,11 @@ pub(super) struct SideChannels {
     pub reads: Vec<Option<Node>>,
     /// What to say if the doubts prove true, and the care that would make each needless.
     pub assumed: Vec<(&'static str, Care)>,
-    /// See [`super::Pull::growth`].
+    /// The size of the first derivative by a decomposition's vectors that the sweep met, or of `terms` then. 0 before.
     pub first_size: f64,
-    /// See [`super::Pull::note_terms`].
-    pub noted_terms: f64,
+    /// The size of the terms that the result is a sum of, as far as the sweep has seen them. Where the result
+    /// is stationary, cotangents are only the rounding of those, and their own size says nothing.
+    pub terms: f64,
     /// The error if rounding proves to have grown, where a rule fears that.
     pub feared: Option<&'static str>,
     /// Whether an assumption has asked to be checked alone.
@@ -117,7 +119,7 @@ impl SideChannels {
             assumed: Vec::new(),
             first_size: 0.0,
             wants_check_alone: false,
-            noted_terms: 0.0,
+            terms: 0.0,
             feared: None,
             slots,
             rng: Rng::with_seed(0),

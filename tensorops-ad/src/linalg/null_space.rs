@@ -23,11 +23,13 @@ const RANK_STAYS: Assumption = Assumption {
     remedy: Care::Never,
 };
 
-/// How many decompositions in a row may search the whole graph for a leaf that moves their zeros, if a
+/// How many decompositions along one chain may search the whole graph for a leaf that moves their zeros, if a
 /// leaf nearby seems to. It keeps long programs linear.
 const MAX_SEARCHES: u8 = 64;
-/// The same if only the factors of earlier decompositions do.
+/// The same if only the factors of earlier decompositions do, or results that are not nearby.
 const MAX_SEARCHES_BEHIND_FACTORS: u8 = 8;
+/// How many operations back a leaf is nearby.
+const NEARBY: usize = 1024;
 
 /// How a bond holds null vectors.
 pub enum Padding {
@@ -114,7 +116,9 @@ impl LostBlock {
                 .unwrap_or(Motion { with_leaves: false, with_ends: true })
         };
         // Most zeros follow from the extents of bonds, whatever the earlier factors are.
-        let nearby = motion(&Edge::is_made_by::<Decomposed>);
+        let depth = self.entry.edge.as_ref().map_or(0, Edge::depth);
+        let nearby =
+            motion(&|edge| edge.is_made_by::<Decomposed>() || edge.depth() + NEARBY < depth);
         let max_searches = match nearby {
             Motion { with_leaves: true, .. } => MAX_SEARCHES,
             Motion { with_ends: true, .. } => MAX_SEARCHES_BEHIND_FACTORS,

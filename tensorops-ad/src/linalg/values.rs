@@ -333,8 +333,12 @@ impl Rule for Apart {
             } else {
                 pull.note_terms(g_values.size() * self.gaps.unit);
                 let mut all = crate::gradients::or_zeros(g, &sides);
-                // Here the rounding of the decomposition itself grows, which a second sweep would repeat.
-                if pull.growth(Node::joint_size(&all)) * self.gaps.thresholds.half_digits > 1.0 {
+                // Here the rounding of the decomposition itself grows, which a second sweep would repeat. So
+                // does what is left out between equal values.
+                let Thresholds { half_digits, significant, .. } = self.gaps.thresholds;
+                let has_equal = self.pairs(|i, j| self.gaps.are_equal(i, j)).contains(&true);
+                let least = if has_equal { significant } else { half_digits };
+                if pull.growth(Node::joint_size(&all)) * least > 1.0 {
                     refuse!(Gradient, "{LOST_DIGITS}");
                 }
                 let gradient = self.with_vectors(pull, &sides, &mut all, &g_values)?;
