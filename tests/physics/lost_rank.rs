@@ -1,6 +1,6 @@
 //! Derivatives through decompositions at lost rank, in multiplets and at small gaps, against dense formulas.
 
-use tensorops_ad::ndarray::{Array1, Array2, Ix0, Ix2, arr0, array};
+use tensorops_ad::ndarray::{Array1, Array2, Ix0, Ix1, Ix2, arr0, array};
 use tensorops_ad::prelude::*;
 
 use crate::matrices::{adjoint, distance, with_eigenvalues, with_singular_values};
@@ -354,6 +354,13 @@ fn a_weak_parameter_beside_a_strong_one_has_its_gradient() {
     tensor!(w[k], u[i,k] := eigh(h[i,j]));
     tensor!(#[sum(k)] exp[i,j] := u[i,k] * w.exp()[k] * u[j,k]);
     assert!((exp.get([0, 1]).backward().wrt(&x)[1] - 0.01 * std::f32::consts::E).abs() < 1e-6);
+
+    let square = |x: &Var<f64, Ix1>| {
+        let h = x.get(0) * &Array2::<f64>::eye(2) + x.get(1) * &array![[0.0, 1e-9], [1e-9, 0.0]];
+        tensor!(w[k], u[i,k] := eigh(h[i,j]));
+        tensor!(#[sum(k)] [i,j] := u[i,k] * w.powi(2)[k] * u[j,k]).get([0, 1])
+    };
+    assert!((jvp(square, &array![1.0, 0.0], &array![1.0, 1.0]).1[()] - 2e-9).abs() < 1e-14);
 
     let x = Var::new(array![1.0, 0.0]);
     let a =

@@ -74,6 +74,14 @@ impl<'a> Request<'a> {
                 care = next_care(&found, care)?;
                 continue;
             }
+            // A weak parameter is lost in the sum along a direction, and more care does no harm.
+            if !self.along.is_empty()
+                && found.doubts_prove_true(|_| true, true)
+                && let Ok(Care::Limits) = next_care(&found, care)
+            {
+                care = Care::Limits;
+                continue;
+            }
             if found.side.wants_check_alone {
                 let alone = self.sweep(tape, Sweep { checks_alone: true, ..sweep }, masks)?;
                 if self.doubts_prove_true(&alone) {
@@ -243,7 +251,7 @@ impl Cotangents<'_> {
             Vec::from_iter(self.tape.target_slots().filter(|&slot| self.slots[slot].is_some()));
         let gradients = Vec::from_iter(self.at_targets(&self.slots).cloned());
         let checked =
-            Node::assuming(&gradients, &assumptions, [&doubt, &tolerance], size, Checked::Always);
+            Node::assuming(&gradients, &assumptions, [&doubt, &tolerance], size, Checked::Alone);
         places.into_iter().zip(checked).for_each(|(slot, node)| self.slots[slot] = Some(node));
     }
 }
